@@ -1,0 +1,76 @@
+"""Finding every problem with a run's arguments before any work is done."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import nn
+
+from unlearn import state
+from unlearn.adapter import LossAdapter
+from unlearn.batches import Dataset
+from unlearn.errors import SetupError
+from unlearn.recipe import Recipe
+from unlearn.scoring import Scorer, one_per_example
+
+TRIAL_EXAMPLES = 3
+
+
+def check(
+    model: object,
+    datasets: Mapping[str, Dataset],
+    adapter: object,
+    recipe: object,
+    *,
+    distils: bool = False,
+) -> None:
+    """Raise a :class:`SetupError` that lists all that is wrong, trying the model on each set."""
+    problems = []
+    if not isinstance(recipe, Recipe):
+        problems.append("a recipe is needed: Recipe(epochs, batch_size, lr), as in training")
+    elif recipe.validation is not None:
+        datasets = {**datasets, "validation": recipe.validation}
+    if not isinstance(adapter, LossAdapter):
+        problems.append("an adapter is needed: LossAdapter(loss), or unlearn.classification()")
+    if not isinstance(model, nn.Module):
+        problems.append(f"the model must be a torch.nn.Module, not {type(model).__name__}")
+    elif not state.trainable(model):
+        problems.append("the model has no trainable weights")
+    elif not state.all_finite(model.parameters()):
+        problems.append("the model has weights that are not finite")
+
+    usable = {}
+    for name, dataset in datasets.items():
+        if problem := dataset_problem(dataset):
+            problems.append(f"the {name} set {problem}")
+        else:
+            usable[name] = dataset
+    if isinstance(model, nn.Module) and isinstance(adapter, LossAdapter):
+        problems += _trial_problems(Scorer(model, adapter), usable, distils)
+    if problems:
+        raise SetupError(*dict.fromkeys(problems))
+
+
+def dataset_problem(dataset: Dataset) -> str | None:
+    indexed = hasattr(dataset, "__getitem__") or hasattr(dataset, "fetch")
+    if not (indexed and hasattr(dataset, "__len__")):
+        return f"needs __len__ and either __getitem__ or fetch, but is a {type(dataset).__name__}"
+    return None if len(dataset) else "is empty"
+
+
+def _trial_problems(scorer: Scorer, datasets: dict[str, Dataset], distils: bool) -> Iterator[str]:
+    model, adapter = scorer.model, scorer.adapter
+    for name, dataset in datasets.items():
+        size = min(len(dataset), TRIAL_EXAMPLES)
+        try:
+            with torch.no_grad(), state.evaluating(model), state.seeded(0):
+                batch = scorer.fetch(dataset, np.arange(size), np.random.default_rng(0))
+                output = adapter.forward(model, batch)
+                one_per_example(adapter.loss(output, batch), size, "loss")
+                if distils:
+                    distance = adapter.distance_function()
+                    one_per_example(distance(output, output, batch), size, "distance")
+        except SetupError as error:
+            yield str(error)
+        except Exception as error:  # The user's code can raise anything.
+            yield f"a batch of the {name} set fails with {type(error).__name__}: {error}"

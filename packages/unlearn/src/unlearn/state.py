@@ -1,0 +1,124 @@
+"""Looking after a model's state: copies, modes, precision, fresh weights, and random seeds."""
+
+import copy
+import itertools
+import random
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _NormBase
+
+from unlearn.batches import HALF
+
+
+def tensors(model: nn.Module) -> dict[str, Tensor]:
+    """Parameters and buffers by name; tied ones appear once."""
+    return dict(itertools.chain(model.named_parameters(), model.named_buffers()))
+
+
+def trainable(model: nn.Module) -> list[nn.Parameter]:
+    return [weight for weight in model.parameters() if weight.requires_grad]
+
+
+def device_of(model: nn.Module) -> torch.device:
+    return next((tensor.device for tensor in tensors(model).values()), torch.device("cpu"))
+
+
+def all_finite(values: Iterable[Tensor]) -> bool:
+    return all(bool(value.isfinite().all()) for value in values)
+
+
+def half_dtypes(model: nn.Module) -> dict[str, torch.dtype]:
+    return {name: value.dtype for name, value in tensors(model).items() if value.dtype in HALF}
+
+
+def cast(model: nn.Module, dtypes: dict[str, torch.dtype]) -> nn.Module:
+    """Give the named tensors these types, in place, keeping ties."""
+    for name, tensor in tensors(model).items():
+        if name in dtypes:
+            tensor.data = tensor.data.to(dtypes[name])
+    return model
+
+
+def widen(model: nn.Module) -> nn.Module:
+    """Half precision to float32, in place: it rounds small steps and Adam's epsilon to zero."""
+    return cast(model, dict.fromkeys(half_dtypes(model), torch.float32))
+
+
+def norm_layers(model: nn.Module) -> list[_NormBase]:
+    """The layers that keep running statistics of their inputs."""
+    return [m for m in model.modules() if isinstance(m, _NormBase) and m.track_running_stats]
+
+
+def is_frozen(layer: nn.Module) -> bool:
+    return bool(list(layer.parameters())) and not trainable(layer)
+
+
+def set_training(model: nn.Module) -> None:
+    """Training mode, except that a frozen norm layer keeps its statistics too."""
+    model.train()
+    for layer in filter(is_frozen, norm_layers(model)):
+        layer.eval()
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Eval mode for a while; afterwards each submodule has the mode that it had."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators, which dropout and users' datasets draw on, then restore them."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng(devices=range(torch.accelerator.device_count())):
+        random.seed(int(seed))
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+        torch.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+@torch.no_grad()
+def reinitialised(model: nn.Module) -> nn.Module:
+    """A copy whose trainable weights are drawn anew, by each layer's own rule where it has one."""
+    fresh = copy.deepcopy(model)
+    for weight in trainable(fresh):
+        weight.fill_(torch.nan)  # Marks what no layer resets.
+    for module in reversed(list(fresh.modules())):  # Children first, as in construction.
+        reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
+        if reset is not None and not is_frozen(module):
+            reset()
+    for weight, old in zip(fresh.parameters(), model.parameters(), strict=True):
+        if not weight.requires_grad:
+            weight.copy_(old)
+        elif weight.isnan().any():
+            # A bare parameter: only its mean and spread carry over.
+            weight.copy_(old.mean() + old.std(correction=0) * torch.randn_like(old))
+    return fresh
+
+
+@torch.no_grad()
+def freeze_like(fresh: nn.Module, model: nn.Module) -> None:
+    """Carry over what was frozen in ``model`` after it was built, values and all."""
+    old = tensors(model)
+    for name, weight in fresh.named_parameters():
+        if weight.requires_grad and name in old and not old[name].requires_grad:
+            weight.requires_grad_(False).copy_(old[name])
+            layer_name = name.rpartition(".")[0]
+            for buffer_name, buffer in fresh.get_submodule(layer_name).named_buffers(
+                layer_name, recurse=False
+            ):
+                buffer.copy_(old[buffer_name])
