@@ -1,0 +1,132 @@
+"""MMA's input: the points of a sparse trip, each with its candidate edges."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from trajdata import LabelledTrips, ragged
+from trajdata.arrays import Floats, Ints
+from trajmodels.examples import Examples
+from trajmodels.nn import Packing, Pairing, as_floats
+from trajmodels.sparse import sparse_copy
+
+POINT_FEATURES = 3
+CANDIDATE_FEATURES = 9
+_DISTANCE_SCALE_M = 15.0
+_TIME_SCALE_S = 1000.0
+
+
+@dataclass(frozen=True, eq=False)
+class MatchingBatch:
+    """Trips hold points, and points hold candidates."""
+
+    points: Tensor
+    pairing: Pairing
+    edge: Tensor
+    features: Tensor
+    is_label: Tensor
+    by_point: Packing
+    by_trip: Packing
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MatchingExamples(Examples[LabelledTrips, MatchingBatch]):
+    """All but two features don't depend on which points are kept, and are computed once."""
+
+    kept_share: float
+    xy: Floats
+    points: NDArray[np.float32]
+    candidate_offsets: Ints
+    edge: Ints
+    fraction: Floats
+    features: NDArray[np.float32]
+    edge_direction: NDArray[np.float32]
+
+    @classmethod
+    def of(
+        cls, trips: LabelledTrips, *, candidates: int, radius_m: float, kept_share: float
+    ) -> Self:
+        roads = trips.roads
+        xy = roads.projection.to_metres(trips.lon, trips.lat)
+        found = roads.candidates(xy, k=candidates, radius_m=radius_m, grow=True)
+        valid = found.edge >= 0
+        edge, counts = found.edge[valid], valid.sum(axis=1)
+
+        point = np.repeat(xy, counts, axis=0)
+        edge_direction = _unit(roads.end_xy - roads.start_xy)
+        direction = edge_direction[edge]
+        to_start, to_end = _unit(roads.start_xy[edge] - point), _unit(roads.end_xy[edge] - point)
+        to_road = _unit(found.xy[valid] - point)
+        features = [
+            np.exp(-0.5 * (found.distance_m[valid] / _DISTANCE_SCALE_M) ** 2),
+            -_dot(direction, to_start),
+            _dot(direction, to_end),
+            _dot(direction, to_road),
+            _dot(to_start, to_end),
+            _dot(to_start, to_road),
+            _dot(to_end, to_road),
+        ]
+
+        # Scaled by the roads, so that no statistic of the trips is built into the input.
+        low, high = roads.xy.min(axis=0), roads.xy.max(axis=0)
+        place = (2 * xy - low - high) / (high - low).max()
+        elapsed_s = trips.time - np.repeat(trips.time[trips.offsets[:-1]], trips.lengths)
+        return cls(
+            source=trips,
+            rows=np.arange(len(trips)),
+            kept_share=kept_share,
+            xy=xy,
+            points=np.column_stack([place, elapsed_s / _TIME_SCALE_S]).astype(np.float32),
+            candidate_offsets=ragged.offsets_of(counts),
+            edge=edge,
+            fraction=found.fraction[valid],
+            features=np.stack(features, axis=1, dtype=np.float32),
+            edge_direction=edge_direction,
+        )
+
+    def sparse_points(self, indices: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """A sparse copy of these trips, as indices into the points of ``source``, and offsets."""
+        points, offsets = ragged.gather(self.source.offsets, self.rows[indices])
+        kept = sparse_copy(offsets, self.kept_share, rng)
+        return points[kept], ragged.compress(offsets, kept)
+
+    def fetch(self, indices: Ints, rng: np.random.Generator) -> MatchingBatch:
+        return self.batch_of(*self.sparse_points(indices, rng))
+
+    def batch_of(self, points: Ints, offsets: Ints) -> MatchingBatch:
+        """The batch in which trip ``i`` is ``points[offsets[i]:offsets[i + 1]]``."""
+        candidates, candidate_offsets = ragged.gather(self.candidate_offsets, points)
+        edge, counts = self.edge[candidates], np.diff(candidate_offsets)
+
+        # Row i is the step into point i. No step leads into or out of a trip.
+        steps = np.zeros((len(points) + 1, 2), dtype=np.float32)
+        steps[1:-1] = _unit(np.diff(self.xy[points], axis=0))
+        steps[offsets] = 0
+        direction = self.edge_direction.take(edge, axis=0)
+        features = np.empty((len(edge), CANDIDATE_FEATURES), dtype=np.float32)
+        features[:, 0] = _dot(direction, steps[1:].repeat(counts, axis=0))
+        features[:, 1] = _dot(direction, steps[:-1].repeat(counts, axis=0))
+        features[:, 2:] = self.features.take(candidates, axis=0)
+        return MatchingBatch(
+            points=as_floats(self.points[points]),
+            pairing=Pairing.of(offsets),
+            edge=torch.from_numpy(edge),
+            features=as_floats(features),
+            is_label=as_floats(edge == self.source.edge[points].repeat(counts)),
+            by_point=Packing.of(candidate_offsets),
+            by_trip=Packing.of(candidate_offsets[offsets]),
+        )
+
+
+def _unit(vectors: Floats) -> NDArray[np.float32]:
+    """Unit vectors. One with no length stays zero, so that its cosines are 0."""
+    length_m = np.hypot(vectors[:, :1], vectors[:, 1:])
+    return (vectors / np.maximum(length_m, 1e-3)).astype(np.float32)
+
+
+def _dot(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
+    return a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1]

@@ -1,0 +1,182 @@
+"""The matching task: from a sparse trip, the road edge of each point."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+import trajdata
+import unlearn
+from trajdata import DataError, LabelledTrips, RoadNetwork, Routes, Trajectories, ragged
+from trajdata.arrays import Floats, Ints
+from trajmodels.examples import chunks
+from trajmodels.matching.examples import MatchingExamples
+from trajmodels.matching.model import ADAPTER, MMA
+from trajmodels.matching.settings import PRESETS, MatchingSettings
+from trajmodels.task import Progress, Task, Trained, evaluating
+
+_POINTS_PER_CHUNK = 4096
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MatchedPoints:
+    """The matches of sparse trips.
+
+    Attributes:
+        points: Which points were kept, as indices into the points of the examples' ``source``.
+        offsets: The trips that those points form.
+        edge, fraction: The match of each kept point.
+        probabilities: Of each kept point's candidates, nearest first and then zeros. The classical
+            matchers have none.
+    """
+
+    points: Ints
+    offsets: Ints
+    edge: Ints
+    fraction: Floats
+    probabilities: NDArray[np.float32] | None = None
+
+    def routes(self, roads: RoadNetwork) -> Routes:
+        """Each trip's edges, joined by shortest paths."""
+        return roads.routes(self.edge, self.fraction, self.offsets)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPoints]):
+    """MMA. Its one pre-trained stage, node2vec, learns from the roads and sees no trip."""
+
+    model_name = "MMA"
+    presets = PRESETS
+    adapter = ADAPTER
+
+    settings: MatchingSettings
+    edge_vectors: NDArray[np.float32]
+
+    @classmethod
+    def select(
+        cls,
+        trips: Trajectories,
+        roads: RoadNetwork | None,
+        settings: MatchingSettings,
+        *,
+        seed: int = 0,
+    ) -> tuple[LabelledTrips, dict[str, int]]:
+        return with_labels(trips, roads)
+
+    @classmethod
+    def pretrain(
+        cls,
+        train: LabelledTrips,
+        validation: LabelledTrips,
+        settings: MatchingSettings,
+        *,
+        seed: int = 0,
+        base: Trained | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        graph = train.roads.successors()
+        return cls(settings, settings.node2vec.embed(*graph, width=settings.width, seed=seed))
+
+    def examples(self, trips: LabelledTrips) -> MatchingExamples:
+        settings = self.settings
+        return MatchingExamples.of(
+            trips,
+            candidates=settings.candidates,
+            radius_m=settings.radius_m,
+            kept_share=settings.kept_share,
+        )
+
+    def recipe(self, validation: MatchingExamples) -> unlearn.Recipe:
+        settings = self.settings
+        return unlearn.Recipe(
+            epochs=settings.epochs,
+            batch_size=settings.batch_size,
+            lr=settings.lr,
+            init=self.new_model,
+            optimizer=partial(torch.optim.AdamW, fused=True),
+            validation=validation,
+            patience=settings.patience,
+            curriculum=self._thinned,
+        )
+
+    def predict(
+        self, model: nn.Module, examples: MatchingExamples, *, seed: int = 0
+    ) -> MatchedPoints:
+        return self.match(model, examples, *_sparse_input(examples, seed))
+
+    def match(
+        self, model: nn.Module, examples: MatchingExamples, points: Ints, offsets: Ints
+    ) -> MatchedPoints:
+        """Match the trips that these points of the examples' ``source`` form."""
+        logits = []
+        with evaluating(model) as device:
+            for trips in chunks(offsets, _POINTS_PER_CHUNK):
+                within, bounds = ragged.gather(offsets, trips)
+                batch = unlearn.to_device(examples.batch_of(points[within], bounds), device)
+                logits.append(model(batch).cpu())
+
+        first = examples.candidate_offsets[points]
+        counts = examples.candidate_offsets[points + 1] - first
+        table = torch.full((len(points), self.settings.candidates), -torch.inf)
+        table[torch.from_numpy(np.arange(table.shape[1]) < counts[:, None])] = torch.cat(logits)
+        best = first + table.argmax(dim=1).numpy()
+        return MatchedPoints(
+            points=points,
+            offsets=offsets,
+            edge=examples.edge[best],
+            fraction=examples.fraction[best],
+            probabilities=table.sigmoid().numpy(),
+        )
+
+    def baselines(self, examples: MatchingExamples, *, seed: int = 0) -> dict[str, MatchedPoints]:
+        points, offsets = _sparse_input(examples, seed)
+        first = examples.candidate_offsets[points]
+        nearest = MatchedPoints(
+            points=points,
+            offsets=offsets,
+            edge=examples.edge[first],
+            fraction=examples.fraction[first],
+        )
+        source = examples.source
+        sparse = Trajectories(
+            lon=source.lon[points],
+            lat=source.lat[points],
+            time=source.time[points],
+            offsets=offsets,
+            trip_ids=source.trip_ids[examples.rows],
+        )
+        found = trajdata.match(sparse, source.roads)
+        hmm = replace(
+            nearest,
+            edge=np.where(found.edge >= 0, found.edge, nearest.edge),
+            fraction=np.where(found.edge >= 0, found.fraction, nearest.fraction),
+        )
+        return {"Nearest edge": nearest, "HMM": hmm}
+
+    def _build(self) -> MMA:
+        return MMA(torch.from_numpy(self.edge_vectors), self.settings)
+
+    def _thinned(self, examples: MatchingExamples, progress: float) -> MatchingExamples:
+        settings = self.settings
+        decay = settings.kept_share_decay ** (progress * settings.epochs)
+        share = max(settings.first_kept_share * decay, settings.kept_share)
+        return replace(examples, kept_share=share)
+
+
+def with_labels(
+    trips: Trajectories, roads: RoadNetwork | None
+) -> tuple[LabelledTrips, dict[str, int]]:
+    """Trips with road labels: their own where they have some, and otherwise the HMM's."""
+    if isinstance(trips, LabelledTrips):
+        return trips, {}
+    if roads is None:
+        raise DataError("matching and recovery need a road network")
+    return trajdata.label(trips, roads)
+
+
+def _sparse_input(examples: MatchingExamples, seed: int) -> tuple[Ints, Ints]:
+    return examples.sparse_points(np.arange(len(examples)), np.random.default_rng(seed))

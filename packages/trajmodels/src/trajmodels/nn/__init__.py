@@ -1,0 +1,20 @@
+"""Network parts for packed batches, in which the tokens of all rows lie end to end."""
+
+from trajmodels.nn.attention import Attention, Pairing
+from trajmodels.nn.layers import Dropout, Encoder, EncoderLayer, feed_forward, sinusoids
+from trajmodels.nn.losses import bernoulli_js, bernoulli_kl
+from trajmodels.nn.packing import Packing, as_floats
+
+__all__ = [
+    "Attention",
+    "Dropout",
+    "Encoder",
+    "EncoderLayer",
+    "Packing",
+    "Pairing",
+    "as_floats",
+    "bernoulli_js",
+    "bernoulli_kl",
+    "feed_forward",
+    "sinusoids",
+]

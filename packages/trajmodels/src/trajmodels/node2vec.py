@@ -1,0 +1,69 @@
+"""node2vec (Grover and Leskovec, 2016) at p = q = 1, on a graph given as adjacency lists."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trajdata import ragged
+from trajdata.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node2Vec:
+    """Skip-gram on random walks."""
+
+    walks_per_node: int = 10
+    walk_length: int = 80
+    window: int = 10
+
+    def walks(
+        self, neighbours: Ints, offsets: Ints, weights: Floats | None = None, *, seed: int = 0
+    ) -> Ints:
+        """One walk a row, all stepped at once. After a dead end a row holds -1."""
+        rng = np.random.default_rng(seed)
+        mass = np.concatenate(
+            [[0], np.cumsum(np.ones(len(neighbours)) if weights is None else weights)]
+        )
+        degree = np.diff(offsets)
+        walks = np.full((len(degree) * self.walks_per_node, self.walk_length), -1)
+        walks[:, 0] = rng.permutation(len(walks)) % len(degree)
+        walking = np.arange(len(walks))
+        for step in range(1, self.walk_length):
+            walking = walking[degree[walks[walking, step - 1]] > 0]
+            here = walks[walking, step - 1]
+            first, end = offsets[here], offsets[here + 1]
+            drawn = np.searchsorted(mass, rng.uniform(mass[first], mass[end]), side="right") - 1
+            walks[walking, step] = neighbours[np.minimum(drawn, end - 1)]
+        return walks
+
+    def embed(
+        self,
+        neighbours: Ints,
+        offsets: Ints,
+        weights: Floats | None = None,
+        *,
+        width: int,
+        seed: int = 0,
+    ) -> NDArray[np.float32]:
+        """A vector per node. Node ``i`` links to ``neighbours[offsets[i]:offsets[i + 1]]``."""
+        from gensim.models import Word2Vec  # a second to import, and only needed here
+
+        walks = self.walks(neighbours, offsets, weights, seed=seed)
+        # Word2Vec takes text; sharing one string per node keeps the corpus small.
+        names = np.arange(len(offsets) - 1).astype(str).astype(object)
+        words = names[walks[walks >= 0]].tolist()
+        bounds = ragged.offsets_of((walks >= 0).sum(axis=1)).tolist()
+        model = Word2Vec(
+            [words[start:end] for start, end in pairwise(bounds)],
+            vector_size=width,
+            window=self.window,
+            min_count=1,
+            sg=1,
+            sample=0,
+            epochs=1,
+            seed=seed % 2**32,
+            workers=1,  # more would make the result depend on thread timing
+        )
+        return np.asarray(model.wv[names.tolist()], dtype=np.float32)

@@ -1,0 +1,1 @@
+"""Which metrics and which attack score each task."""
