@@ -7,8 +7,11 @@ import numpy as np
 
 from trajdata import ragged
 from trajdata.arrays import Floats, Ints, Texts
+from trajdata.candidates import Candidates, SegmentTree, build_tree, find_candidates
 from trajdata.errors import DataError
 from trajdata.geometry import Box, Projection
+from trajdata.graph import Graph, build_graph
+from trajdata.routes import Routes, join
 
 # What each value of ``RoadNetwork.road_class`` means, in OpenStreetMap's words.
 ROAD_CLASSES = (
@@ -110,12 +113,49 @@ class RoadNetwork:
         along_m = self._along_m[self.offsets[edge]] + fraction * self.length_m[edge]
         return np.stack([np.interp(along_m, self._along_m, axis) for axis in self.xy.T], axis=-1)
 
+    def candidates(
+        self, xy: Floats, *, k: int = 10, radius_m: float = 50, grow: bool = False
+    ) -> Candidates:
+        """The ``k`` nearest edges within ``radius_m`` of each point.
+
+        With ``grow``, the radius of a point that has none doubles until it has one.
+        """
+        return find_candidates(self._tree, xy, k=k, radius_m=radius_m, grow=grow)
+
+    def routes(self, edge: Ints, fraction: Floats, offsets: Ints, *, u_turn_m: float = 0) -> Routes:
+        """Join each trip's places by shortest paths, counting a U-turn as ``u_turn_m`` more.
+
+        A move of up to 50 m back along one edge stays on that edge.
+        """
+        if not len(edge) == len(fraction) == offsets[-1]:
+            raise DataError(f"edge and fraction must each hold {offsets[-1]} points")
+        if ((edge < 0) | (edge >= len(self))).any():
+            raise DataError(f"edges run from 0 to {len(self) - 1}: leave unmatched points out")
+        if not u_turn_m >= 0:
+            raise DataError(f"u_turn_m must not be negative, but is {u_turn_m}")
+        graph = self.graph.with_u_turn_cost(u_turn_m) if u_turn_m else self.graph
+        return join(graph, edge.astype(np.int64), fraction * self.length_m[edge], offsets)
+
     def successors(self) -> tuple[Ints, Ints]:
         """The edges that start where each edge ends, end to end, and the offsets of those rows."""
         leaving = np.argsort(self.source, kind="stable")
         by_node = ragged.offsets_of(np.bincount(self.source, minlength=self.n_nodes))
         slots, offsets = ragged.gather(by_node, self.target)
         return leaving[slots], offsets
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The edge graph as the router reads it."""
+        node_xy = np.empty((self.n_nodes, 2))
+        node_xy[self.target], node_xy[self.source] = self.end_xy, self.start_xy
+        nodes_xy = np.hstack([node_xy[self.source], node_xy[self.target]])
+        return build_graph(*self.successors(), nodes_xy, self.length_m)
+
+    @cached_property
+    def _tree(self) -> SegmentTree:
+        edge = ragged.owners(self.offsets)
+        behind_m = self._along_m - self._along_m[self.offsets[edge]]
+        return build_tree(self.xy, behind_m / np.maximum(self.length_m[edge], 1e-9), self.offsets)
 
     @cached_property
     def _along_m(self) -> Floats:
