@@ -17,10 +17,13 @@ from trajdata.viterbi import Costs, Lattice, Table, decode
 MATCH_STATUSES = ("matched", "resumed", "off_road", "outlier")
 _MATCHED, _RESUMED, _OFF_ROAD, _OUTLIER = range(4)
 
-U_TURN_M = 100.0
-_COSTS = Costs(beta_m=5.0, beta_m_s=1.0, max_beta_m=300.0, skip=12.0, restart=20.0)
+U_TURN_M = 150.0
+_COSTS = Costs(beta_m=5.0, beta_m_s=1.0, max_beta_m=300.0, skip=12.0, restart=20.0, creep=2.0)
 # A trip that is away from the roads for longer than this has left the network.
 _MAX_AWAY_S = 20.0
+# Points that stay within this many times the noise are a stop, and count as about this few.
+_STOP_RADII = 4
+_STOP_POINTS = 4
 _CHUNK_POINTS = 20_000
 
 
@@ -83,13 +86,16 @@ def match(
         near = np.flatnonzero(found.edge[:, 0] >= 0)
         trip = ragged.owners(trips.offsets[first : last + 1])[near]
         time = trips.time[chunk].astype(np.float64)
+        runs = _runs(near, trip, time)
+        weight = _weights(xy[near], runs, _STOP_RADII * noise_m)
         lattice = Lattice(
             xy=xy[near],
             time=time[near],
-            offsets=_runs(near, trip, time),
+            offsets=runs,
             edge=found.edge[near],
             along_m=(found.fraction * roads.length_m[found.edge])[near],
-            emission=0.5 * (found.distance_m[near] / noise_m) ** 2,
+            emission=0.5 * (found.distance_m[near] / noise_m) ** 2 * weight[:, None],
+            weight=weight,
         )
         chosen, joined = _decode(graph, space, lattice)
 
@@ -111,6 +117,32 @@ def _runs(near: Ints, trip: Ints, time: Floats) -> Ints:
     # From the first to the last point that is away, so that a lone stray fix cuts nothing.
     was_away = (after - before > 1) & (time[after - 1] - time[before + 1] > _MAX_AWAY_S)
     return np.union1d([0, len(near)], np.flatnonzero(was_away | (np.diff(trip) > 0)) + 1)
+
+
+def _weights(xy: Floats, runs: Ints, radius_m: float) -> Floats:
+    """How much each point counts: 1 on the move, and ever less the longer a stop lasts.
+
+    At full weight, the jitter of a car that waits by a junction adds up until it pays for a U-turn.
+    """
+    weight, run = np.ones(len(xy)), ragged.owners(runs)
+    squares = (xy**2).sum(axis=1)
+    totals = np.cumsum(np.vstack([np.zeros(3), np.column_stack([xy, squares])]), axis=0)
+    stopped, size = np.arange(len(xy)), 2 * _STOP_POINTS
+    while len(stopped):
+        # The mean squared distance from each point to the `size` points up to it, and from it on.
+        point = np.concatenate([stopped, stopped])
+        start = np.concatenate([stopped - size + 1, stopped])
+        in_run = (start >= runs[run[point]]) & (start + size <= runs[run[point] + 1])
+        point, start = point[in_run], start[in_run]
+        mean = (totals[start + size] - totals[start]) / size
+        spread = mean[:, 2] - 2 * (mean[:, :2] * xy[point]).sum(axis=1) + squares[point]
+        stopped = np.unique(point[spread < radius_m**2])
+        weight[stopped] = _STOP_POINTS / size
+        size *= 2
+    # A lone stray fix in the middle of a stop belongs to it.
+    inner = np.flatnonzero(~ragged.ends(runs))
+    weight[inner] = np.minimum(weight[inner], np.maximum(weight[inner - 1], weight[inner + 1]))
+    return weight
 
 
 def _decode(graph: Graph, space: Workspace, lattice: Lattice) -> tuple[Ints, Bools]:

@@ -19,6 +19,8 @@ class Lattice(NamedTuple):
         edge: Per point and candidate, padded with -1.
         along_m: How far along its edge a candidate lies.
         emission: The cost of a candidate's distance from its point.
+        weight: Per point, how much it counts, up to 1. It scales the cost of staying on an edge
+            and of a skip, and is already part of the emission.
     """
 
     xy: Floats
@@ -27,6 +29,7 @@ class Lattice(NamedTuple):
     edge: Ints
     along_m: Floats
     emission: Floats
+    weight: Floats
 
 
 class Costs(NamedTuple):
@@ -34,6 +37,7 @@ class Costs(NamedTuple):
 
     A move costs |route − straight line| / β, where β = ``beta_m`` + ``beta_m_s`` × seconds, up to
     ``max_beta_m``. Leaving a point out costs ``skip``, and starting afresh costs ``restart``.
+    Changing edges in the middle of a stop costs up to ``creep`` more.
     """
 
     beta_m: float
@@ -41,6 +45,7 @@ class Costs(NamedTuple):
     max_beta_m: float
     skip: float
     restart: float
+    creep: float
 
 
 class Table(NamedTuple):
@@ -72,9 +77,10 @@ def decode(
     """Write each point's candidate into ``chosen``, leaving skipped points as they are.
 
     Because any sequence may restart from the best one, a state that costs ``restart`` more than
-    the best is of no use. That bounds every route search without changing the result.
+    the best is of no use. That bounds every route search without changing the result. Skipping a
+    point is tried only where the sequence through it has grown dearer than a skip.
     """
-    xy, time, offsets, edge, along_m, emission = lattice
+    xy, time, offsets, edge, along_m, emission, weight = lattice
     total, parent, joined, slots, goals, limits_m = table
     k = edge.shape[1]
     for run in range(len(offsets) - 1):
@@ -90,12 +96,14 @@ def decode(
             least = total[point, 0]
 
             for earlier in range(point - 1, max(point - 2, first) - 1, -1):
-                skipped = (point - 1 - earlier) * costs.skip
+                # In a stop, a skip must be cheaper than a lap around the stray point.
+                skipped = (point - 1 - earlier) * costs.skip * max(weight[point - 1], 0.25)
                 if skipped and least <= best_before + skipped:
                     break  # the last two points fit well: neither is an outlier
                 straight_m = math.sqrt((xy[earlier, 0] - x) ** 2 + (xy[earlier, 1] - y) ** 2)
                 beta_m = costs.beta_m + costs.beta_m_s * abs(time[point] - time[earlier])
                 beta_m = min(beta_m, costs.max_beta_m)
+                moving = max(weight[earlier], weight[point])
                 for i in range(k):
                     origin = edge[earlier, i]
                     if origin < 0:
@@ -112,11 +120,9 @@ def decode(
                             continue
                         limit_m = straight_m + beta_m * slack - rest_m - along_m[point, j]
                         forward_m = along_m[point, j] - along_m[earlier, i]
-                        if edge[point, j] == origin and forward_m >= -BACKWARD_M:
-                            limit_m = -1.0
-                        elif limit_m < 0:
-                            continue
-                        else:
+                        if edge[point, j] != origin or forward_m < -BACKWARD_M:
+                            if limit_m < 0:
+                                continue
                             goals[n_goals], limits_m[n_goals] = edge[point, j], limit_m
                             n_goals += 1
                         slots[n_open] = j
@@ -127,9 +133,12 @@ def decode(
                     for slot in range(n_open):
                         j = slots[slot]
                         route_m = along_m[point, j] - along_m[earlier, i]
-                        if edge[point, j] != origin or route_m < -BACKWARD_M:
+                        if edge[point, j] == origin and route_m >= -BACKWARD_M:
+                            move = moving * abs(route_m - straight_m) / beta_m
+                        else:
                             route_m = rest_m + space.cost_m[edge[point, j]] + along_m[point, j]
-                        cost = so_far + abs(route_m - straight_m) / beta_m + emission[point, j]
+                            move = abs(route_m - straight_m) / beta_m + (1 - moving) * costs.creep
+                        cost = so_far + move + emission[point, j]
                         if cost < total[point, j]:
                             total[point, j] = cost
                             parent[point, j], joined[point, j] = earlier * k + i, True

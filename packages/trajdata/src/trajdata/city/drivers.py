@@ -16,8 +16,8 @@ _FIRST_MONDAY = 1_709_510_400  # 2024-03-04T00:00:00Z
 _DAYS = 28
 _PLACES = 8
 _HABIT_SHARE = 0.7
-# How much longer a route is than the straight line, roughly.
-_DETOUR = 1.35
+# How much longer a route turns out than the straight line that was aimed for.
+_DETOUR = 1.15
 
 
 def assign_drivers(n_trips: int, n_drivers: int, rng: np.random.Generator) -> Ints:
@@ -48,7 +48,7 @@ def choose_stops(
 
     stops = [draw(1)[:, 0]]
     for _ in range(n_legs):
-        options = draw(4)
+        options = draw(6)
         away_m = np.linalg.norm(roads.start_xy[options] - roads.end_xy[stops[-1], None], axis=-1)
         wanted_m = leg_m * rng.uniform(0.6, 1.5, (len(trips), 1))
         misfit = np.abs(np.log((away_m + 1) / wanted_m))

@@ -38,7 +38,7 @@ def generate_city(
     seed: int = 0,
     interval_s: float = 15,
     size_m: float = 5_000,
-    trip_m: float = 4_600,
+    trip_m: float = 4_500,
     noise_m: float = 7,
 ) -> City:
     """A city and four weeks of trips in it. The streets depend only on ``seed`` and ``size_m``.
