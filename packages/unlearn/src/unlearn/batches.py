@@ -67,6 +67,15 @@ def move(batch: Batch, device: torch.device, *, widen: bool = False) -> Batch:
     return batch
 
 
+def named_parts(value: Any) -> Mapping[str, Any] | None:
+    """The entries of a dict or the fields of a dataclass; None for anything else."""
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
 def count_batches(n_examples: int, batch_size: int) -> int:
     return -(-n_examples // batch_size)
 
@@ -74,6 +83,11 @@ def count_batches(n_examples: int, batch_size: int) -> int:
 def split(indices: Indices, batch_size: int) -> list[Indices]:
     """Batches of nearly equal size, so that no stub of one example upsets batch norm or Adam."""
     return np.array_split(indices, count_batches(len(indices), batch_size))
+
+
+def sample(n_examples: int, size: int, batch_size: int, rng: np.random.Generator) -> list[Indices]:
+    """Batches of a random ``size`` of the examples, or of all if there are fewer."""
+    return split(rng.choice(n_examples, min(size, n_examples), replace=False), batch_size)
 
 
 def _with_fields(instance: Any, value_of: Callable[[str], Any]) -> Any:

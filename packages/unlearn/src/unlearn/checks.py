@@ -20,11 +20,11 @@ def check(
     model: object,
     datasets: Mapping[str, Dataset],
     adapter: object,
-    recipe: object,
+    recipe: Recipe | None,
     *,
     distils: bool = False,
-) -> None:
-    """Raise a :class:`SetupError` that lists all that is wrong, trying the model on each set."""
+) -> Recipe:
+    """The recipe, if all is well; else a :class:`SetupError` that lists all that is wrong."""
     problems = []
     if not isinstance(recipe, Recipe):
         problems.append("a recipe is needed: Recipe(epochs, batch_size, lr), as in training")
@@ -47,8 +47,9 @@ def check(
             usable[name] = dataset
     if isinstance(model, nn.Module) and isinstance(adapter, LossAdapter):
         problems += _trial_problems(Scorer(model, adapter), usable, distils)
-    if problems:
+    if problems or recipe is None:
         raise SetupError(*dict.fromkeys(problems))
+    return recipe
 
 
 def dataset_problem(dataset: Dataset) -> str | None:

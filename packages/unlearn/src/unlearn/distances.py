@@ -1,14 +1,13 @@
 """Distances between two models' outputs, one value per example."""
 
-import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
-from unlearn.batches import Batch
+from unlearn.batches import Batch, named_parts
 from unlearn.errors import SetupError
 
 Distance: TypeAlias = Callable[[Any, Any, Batch], Tensor]
@@ -18,10 +17,8 @@ def main_tensor(output: Any) -> Tensor:
     """The output itself, else its ``logits``, else its first tensor that is not a scalar."""
     if isinstance(output, Tensor):
         return output
-    if dataclasses.is_dataclass(output) and not isinstance(output, Mapping):
-        output = {field.name: getattr(output, field.name) for field in dataclasses.fields(output)}
-    if isinstance(output, Mapping):
-        output = [output.get("logits"), *output.values()]
+    if (named := named_parts(output)) is not None:
+        output = [named.get("logits"), *named.values()]
     if isinstance(output, tuple | list):
         for part in output:
             if isinstance(part, Tensor) and part.ndim:
@@ -41,7 +38,9 @@ def log_probabilities(logits: Tensor) -> Tensor:
     if logits.shape[-1] == 1:
         logits = torch.cat([torch.zeros_like(logits), logits], dim=-1)
     # A class masked with -inf would give inf - inf.
-    return logits.float().clamp(min=-1e9).log_softmax(-1)
+    return (
+        logits.to(torch.promote_types(logits.dtype, torch.float32)).clamp(min=-1e9).log_softmax(-1)
+    )
 
 
 def kl_of_logits(logits: Tensor, teacher_logits: Tensor) -> Tensor:

@@ -42,11 +42,10 @@ class Result:
 def changed_share(model: nn.Module, original: nn.Module) -> float:
     """The share of the trainable weights that differ; one with no counterpart has changed."""
     old = dict(original.named_parameters())
-    changed = total = 0
+    same = total = 0
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             total += weight.numel()
-            comparable = name in old and old[name].shape == weight.shape
-            same = weight == old[name].to(weight.device) if comparable else None
-            changed += weight.numel() - (0 if same is None else int(same.sum()))
-    return changed / max(total, 1)
+            if name in old and old[name].shape == weight.shape:
+                same += int((weight == old[name].to(weight.device)).sum())
+    return (total - same) / max(total, 1)

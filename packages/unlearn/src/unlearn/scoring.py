@@ -13,6 +13,8 @@ from unlearn.adapter import Loss, LossAdapter
 from unlearn.batches import Batch, Dataset, Indices
 from unlearn.errors import SetupError, require
 
+DRAWS = 4
+
 
 class Scorer:
     """A model, in float32 or wider, with the means to feed it."""
@@ -59,7 +61,7 @@ def example_losses(
     dataset: Dataset,
     *,
     adapter: LossAdapter,
-    draws: int = 1,
+    draws: int = DRAWS,
     seed: int = 0,
     batch_size: int = 256,
 ) -> NDArray[np.float64]:

@@ -1,10 +1,9 @@
-"""Looking after a model's state: copies, modes, precision, fresh weights, and random seeds."""
+"""Looking after a model's state: its mode and precision, and the global random seeds."""
 
-import copy
 import itertools
 import random
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -64,16 +63,32 @@ def set_training(model: nn.Module) -> None:
         layer.eval()
 
 
+def copy_modes(model: nn.Module, source: nn.Module) -> None:
+    """Give each submodule the train or eval mode of its namesake in ``source``."""
+    modes = {name: module.training for name, module in source.named_modules()}
+    for name, module in model.named_modules():
+        module.training = modes.get(name, source.training)
+
+
 @contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
+def evaluating(*models: nn.Module) -> Iterator[None]:
     """Eval mode for a while; afterwards each submodule has the mode that it had."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
+    modes = [(module, module.training) for model in models for module in model.modules()]
+    for model in models:
+        model.eval()
     try:
         yield
     finally:
         for module, training in modes:
             module.training = training
+
+
+@contextmanager
+def differentiating(model: nn.Module) -> Iterator[None]:
+    """Eval mode for taking gradients, which cuDNN's recurrent layers cannot do."""
+    recurrent = any(isinstance(module, nn.RNNBase) for module in model.modules())
+    with evaluating(model), torch.backends.cudnn.flags(False) if recurrent else nullcontext():
+        yield
 
 
 @contextmanager
@@ -89,36 +104,3 @@ def seeded(seed: int) -> Iterator[None]:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)  # noqa: NPY002
-
-
-@torch.no_grad()
-def reinitialised(model: nn.Module) -> nn.Module:
-    """A copy whose trainable weights are drawn anew, by each layer's own rule where it has one."""
-    fresh = copy.deepcopy(model)
-    for weight in trainable(fresh):
-        weight.fill_(torch.nan)  # Marks what no layer resets.
-    for module in reversed(list(fresh.modules())):  # Children first, as in construction.
-        reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
-        if reset is not None and not is_frozen(module):
-            reset()
-    for weight, old in zip(fresh.parameters(), model.parameters(), strict=True):
-        if not weight.requires_grad:
-            weight.copy_(old)
-        elif weight.isnan().any():
-            # A bare parameter: only its mean and spread carry over.
-            weight.copy_(old.mean() + old.std(correction=0) * torch.randn_like(old))
-    return fresh
-
-
-@torch.no_grad()
-def freeze_like(fresh: nn.Module, model: nn.Module) -> None:
-    """Carry over what was frozen in ``model`` after it was built, values and all."""
-    old = tensors(model)
-    for name, weight in fresh.named_parameters():
-        if weight.requires_grad and name in old and not old[name].requires_grad:
-            weight.requires_grad_(False).copy_(old[name])
-            layer_name = name.rpartition(".")[0]
-            for buffer_name, buffer in fresh.get_submodule(layer_name).named_buffers(
-                layer_name, recurse=False
-            ):
-                buffer.copy_(old[buffer_name])

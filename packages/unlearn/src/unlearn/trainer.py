@@ -75,17 +75,14 @@ class Trainer(Scorer):
         self.record(name, losses)
         return output, losses
 
-    def loss(self, batch: Batch, name: str) -> Tensor:
-        return self.forward(batch, name)[1].mean()
-
     def record(self, name: str, values: Tensor) -> None:
         # Kept on the device until the epoch ends, so that no step waits for it.
         self._recorded[name].append(values.detach())
 
-    def stream(self, dataset: Dataset, indices: Indices | None = None) -> Iterator[Batch]:
+    def stream(self, dataset: Dataset) -> Iterator[Batch]:
         """Shuffled batches without end, to pair with those of a phase."""
         while True:
-            order = self.rng.permutation(len(dataset) if indices is None else indices)
+            order = self.rng.permutation(len(dataset))
             for part in batches.split(order, self.recipe.batch_size):
                 yield self.fetch(dataset, part, self.rng)
 
@@ -125,39 +122,46 @@ class Trainer(Scorer):
         self,
         epochs: float,
         *phases: Phase,
+        interleave: bool = False,
         rate: Callable[[float], float] | None = None,
         view: Callable[[Dataset, float], Dataset] | None = None,
         after_epoch: Callable[[Epoch], bool] | None = None,
     ) -> None:
-        """Run the phases in turn, epoch after epoch. Each takes at least one step.
+        """Run the phases, epoch after epoch: in turn, or interleaved. Each takes at least a step.
 
         ``rate`` gives a multiple of the learning rate and ``view`` a version of the dataset, both
         from the share of the run that is done. ``after_epoch`` may add to the epoch's entry in the
         history, and returns whether to stop.
         """
         size = self.recipe.batch_size
-        per_epoch = [batches.count_batches(len(phase.examples()), size) for phase in phases]
-        left = [max(1, round(epochs * p.until * n)) for p, n in zip(phases, per_epoch, strict=True)]
+        left = [
+            max(1, round(epochs * phase.until * batches.count_batches(len(phase.examples()), size)))
+            for phase in phases
+        ]
         total, taken = sum(left), 0
         groups = self.optimizer.param_groups
         base_rates = [group.setdefault("initial_lr", group["lr"]) for group in groups]
         state.set_training(self.model)
         while any(left):
+            steps = []
             for index, phase in enumerate(phases):
                 parts = batches.split(self.rng.permutation(phase.examples()), size)[: left[index]]
                 left[index] -= len(parts)
-                for part in parts:
-                    self.done = taken / total
-                    if rate is not None:
-                        # At the step's middle, so that neither end of a schedule wastes one.
-                        multiple = rate((taken + 0.5) / total)
-                        for group, base in zip(groups, base_rates, strict=True):
-                            group["lr"] = base * multiple
-                    dataset = phase.dataset if view is None else view(phase.dataset, self.done)
-                    self._update(phase, self.fetch(dataset, part, self.rng))
-                    taken += 1
-                    if self.progress is not None:
-                        self.progress(taken / total)
+                steps += [(phase, part) for part in parts]
+            if interleave:
+                steps = [steps[index] for index in self.rng.permutation(len(steps))]
+            for phase, part in steps:
+                self.done = taken / total
+                if rate is not None:
+                    # At the step's middle, so that neither end of a schedule wastes one.
+                    multiple = rate((taken + 0.5) / total)
+                    for group, base in zip(groups, base_rates, strict=True):
+                        group["lr"] = base * multiple
+                dataset = phase.dataset if view is None else view(phase.dataset, self.done)
+                self._update(phase, self.fetch(dataset, part, self.rng))
+                taken += 1
+                if self.progress is not None:
+                    self.progress(taken / total)
             if self._end_epoch(epochs, after_epoch):
                 break
 
@@ -169,8 +173,7 @@ class Trainer(Scorer):
 
     def _update(self, phase: Phase, batch: Batch) -> None:
         try:
-            with torch.enable_grad():
-                phase.update(batch)
+            phase.update(batch)
         except (RuntimeError, ValueError, IndexError):
             # Finiteness is checked once an epoch, and some losses reject a NaN before then.
             self._require_finite_weights()

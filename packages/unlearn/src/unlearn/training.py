@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 
 import numpy as np
 import torch
@@ -10,11 +9,12 @@ from torch import Tensor, nn
 
 from unlearn import batches, state
 from unlearn.adapter import LossAdapter
-from unlearn.batches import Dataset
+from unlearn.batches import Batch, Dataset
 from unlearn.checks import check, dataset_problem
 from unlearn.errors import Diverged, SetupError
 from unlearn.recipe import Recipe
 from unlearn.result import Result, changed_share
+from unlearn.stopwatch import Stopwatch
 from unlearn.trainer import Epoch, Phase, Progress, Trainer
 
 
@@ -33,9 +33,9 @@ def train(
     The result is in eval mode, on ``device`` if one is given. It does not depend on the global
     random state, nor change it.
     """
-    started = time.perf_counter()
+    stopwatch = Stopwatch()
     history: list[Epoch] = []
-    with state.seeded(seed):
+    with state.seeded(seed), torch.enable_grad():
         if model is None and recipe.fit is not None:
             if problem := dataset_problem(dataset):
                 raise SetupError(f"the training set {problem}")
@@ -46,17 +46,11 @@ def train(
             trainer = Trainer(start, adapter, recipe, seed, progress)
             _follow_recipe(trainer, dataset)
             trained, history = trainer.finish(), trainer.history
-    seconds = seconds_since(started, state.device_of(trained))
+    seconds = stopwatch.seconds(state.device_of(trained))
     if progress is not None:
         progress(1.0)
     changed = 1.0 if model is None else changed_share(trained, model)
     return Result(trained.eval(), seconds, changed, history)
-
-
-def seconds_since(started: float, device: torch.device) -> float:
-    """Wall time, once the device has done the work that is queued on it."""
-    torch.get_device_module(device).synchronize()
-    return time.perf_counter() - started
 
 
 def _starting_model(model: nn.Module | None, recipe: Recipe, seed: int) -> nn.Module:
@@ -71,6 +65,10 @@ def _follow_recipe(trainer: Trainer, dataset: Dataset) -> None:
     recipe, schedule = trainer.recipe, trainer.recipe.schedule
     losses: list[float] = []  # One an epoch: on the validation set, or else in training.
     best: dict[str, Tensor] = {}
+
+    def descend(batch: Batch) -> None:
+        _, example_losses = trainer.forward(batch, "train_loss")
+        trainer.descend(example_losses.mean())
 
     def after_epoch(entry: Epoch) -> bool:
         if recipe.validation is None:
@@ -88,7 +86,7 @@ def _follow_recipe(trainer: Trainer, dataset: Dataset) -> None:
 
     trainer.loop(
         recipe.epochs,
-        Phase(dataset, lambda batch: trainer.descend(trainer.loss(batch, "train_loss"))),
+        Phase(dataset, descend),
         rate=None if schedule is None else lambda done: schedule(done, losses),
         view=recipe.curriculum,
         after_epoch=after_epoch,

@@ -1,0 +1,75 @@
+"""Gradient direction rectification and gradient magnitude adjustment."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from unlearn import batches
+from unlearn.batches import Batch
+from unlearn.job import Job
+from unlearn.method import Update
+from unlearn.parts import project_off
+from unlearn.settings import NonNegative, Positive, PositiveOrNone
+from unlearn.trainer import Phase
+
+GATE_EXAMPLES = 256
+
+
+@dataclass(frozen=True)
+class GDRGMA(Update):
+    """Step along (1 − λ) a + λ b, where a = ∇Lr and b = −∇Lu are first projected off each other.
+
+    The projection is per tensor, where the two conflict. From the second epoch, the last tensor's
+    b is projected off the mean of the last epoch's that conflict with it, beforehand. The gate is
+    λ = 1 / (1 + exp(``steepness`` (Lr / ``gate_loss`` − 1))).
+
+    Attributes:
+        gate_loss: The retain loss at which λ is a half; by default, that of θ0. The published
+            1 / (1 + exp(100 (Lr − 0.02))) is ``gate_loss=0.02``, and keeps λ near 0 for any loss
+            much above that.
+    """
+
+    label = "GDR-GMA"
+
+    epochs: Positive = 10
+    steepness: NonNegative = 2.0
+    gate_loss: PositiveOrNone = None
+
+    def apply(self, job: Job) -> None:
+        level = self.gate_loss or _starting_retain_loss(job)
+        slope = self.steepness / max(abs(level), 1e-12)
+        per_epoch = batches.count_batches(len(job.forget), job.recipe.batch_size)
+        bank: deque[Tensor] = deque(maxlen=per_epoch)
+
+        def update(batch: Batch) -> None:
+            retain_loss = job.on_retain().loss
+            keep = job.gradient(retain_loss)
+            forget = job.gradient(-job.on_forget(batch).loss)
+            last = forget[-1]
+            if len(bank) == per_epoch:
+                forget[-1] = project_off(last, _sum_of_conflicting(bank, last))
+            bank.append(last)
+            gate = torch.sigmoid(slope * (level - retain_loss.detach()))
+            job.record("gate", gate[None])
+            job.step_along(
+                [
+                    (1 - gate) * project_off(a, b) + gate * project_off(b, a)
+                    for a, b in zip(keep, forget, strict=True)
+                ]
+            )
+
+        job.loop(job.recipe.scale(self.epochs), Phase(job.forget, update))
+
+
+def _starting_retain_loss(job: Job) -> float:
+    parts = batches.sample(len(job.retain), GATE_EXAMPLES, job.recipe.batch_size, job.rng)
+    return job.losses(job.retain, parts, seed=job.seed).mean().item()
+
+
+def _sum_of_conflicting(bank: deque[Tensor], gradient: Tensor) -> Tensor:
+    """It has the direction of their mean, which is all that a projection needs."""
+    rows = torch.stack(list(bank)).reshape(len(bank), -1)
+    conflicts = rows @ gradient.flatten() < 0
+    return (conflicts.to(rows.dtype) @ rows).view(gradient.shape)

@@ -1,0 +1,114 @@
+"""Reset where the forget set is stored, and grow it back from the retain set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unlearn import batches, state
+from unlearn.batches import Indices
+from unlearn.job import Job
+from unlearn.method import Update
+from unlearn.parts import summed_loss
+from unlearn.settings import Positive, Share, ShareOrZero
+from unlearn.trainer import Phase
+
+PROBE_EXAMPLES = 4
+KEYED_SHARE = 0.05  # A tensor is keyed if one example's gradient reaches at most this much of it.
+SEARCH_SHARE = 0.25  # Of the budget, the most that a pass over the forget set may take.
+SEARCH_BLEND = 0.9
+
+
+@dataclass(frozen=True)
+class Regrow(Update):
+    """Send the weights that hold the forget set back to untrained ones, then repair on the rest.
+
+    Single examples are remembered most in *keyed* tensors, such as embedding tables, of which an
+    example uses only a small part. Regrow finds them by their gradients and resets the parts that
+    the forget set uses. The other, dense tensors go part of the way back. It never ascends, and
+    never learns from θ0, which would carry the forget set back in.
+
+    Attributes:
+        budget: The examples that search and repair may process together, as a share of those that
+            ``recipe.epochs`` over the retain set would.
+        rate: The repair starts at this multiple of the recipe's rate, and falls linearly to zero.
+        shrink: How far dense weights go back in a model that has no others. Keyed tensors draw the
+            memory to themselves, so it is scaled by the dense share of all the weights.
+    """
+
+    budget: Share = 0.1
+    rate: Positive = 3.0
+    shrink: ShareOrZero = 0.8
+
+    def apply(self, job: Job) -> None:
+        allowed = self.budget * job.recipe.epochs * len(job.retain)
+        untrained = state.tensors(job.untrained)
+        fresh = [
+            untrained[name].detach() for name, w in job.model.named_parameters() if w.requires_grad
+        ]
+        weights = [weight.detach() for weight in job.weights]
+        trained = [weight.clone() for weight in weights]
+
+        # Search near the untrained weights. At θ0, dead units pass for keyed ones, and examples
+        # that are fitted exactly have no gradient. At the untrained, a zeroed layer may block all.
+        torch._foreach_lerp_(weights, fresh, SEARCH_BLEND)
+        search = _Search(job)
+        used = search.used_parts(SEARCH_SHARE * allowed)
+
+        sizes = [weight.numel() for weight in weights]
+        dense_share = 1 - sum(sizes[index] for index in used) / sum(sizes)
+        for index, (weight, old, new) in enumerate(zip(weights, trained, fresh, strict=True)):
+            if index in used:
+                weight.copy_(new.where(used[index], old))
+            else:
+                weight.copy_(old.lerp(new, self.shrink * dense_share))
+        del trained
+
+        job.loop(
+            max(allowed - search.spent, 0) / len(job.retain),
+            Phase(job.retain, lambda batch: job.descend(job.on_retain(batch).loss)),
+            rate=lambda done: self.rate * (1 - done),
+        )
+
+
+class _Search:
+    """Finds which weights the forget set's gradient reaches, and counts the examples it takes."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.spent = 0
+
+    def used_parts(self, allowed: float) -> dict[int, Tensor]:
+        """For each keyed tensor, by its index, a mask that covers all that the forget set uses."""
+        job = self.job
+        probes = job.rng.permutation(len(job.forget))[:PROBE_EXAMPLES]
+        alone = [self._reached([probe]) for probe in batches.split(probes, 1)]
+        used = {}
+        for index, masks in enumerate(map(torch.stack, zip(*alone, strict=True))):
+            if 0 < masks.float().mean() <= KEYED_SHARE:
+                used[index] = masks.any(0)
+        if not used:
+            return used
+
+        # Where a second draw of the same examples reaches other weights, training reached more
+        # than any one pass will show. Then, as when a pass costs too much, the whole tensor goes.
+        again = self._reached([probes])
+        steady = [index for index in used if torch.equal(used[index], again[index])]
+        found = {index: torch.ones_like(mask) for index, mask in used.items()}
+        if steady and len(job.forget) <= allowed:
+            everything = batches.split(np.arange(len(job.forget)), job.recipe.batch_size)
+            reached = self._reached(everything)
+            found |= {index: reached[index] for index in steady}
+        return found
+
+    def _reached(self, parts: list[Indices]) -> list[Tensor]:
+        job = self.job
+        reached = [torch.zeros_like(weight, dtype=torch.bool) for weight in job.weights]
+        with state.differentiating(job.model):
+            for part in parts:
+                gradient = job.gradient(summed_loss(job, job.fetch(job.forget, part, job.rng)))
+                for mask, values in zip(reached, gradient, strict=True):
+                    mask |= values != 0
+                self.spent += len(part)
+        return reached
