@@ -2,7 +2,10 @@
 
 from trajmodels.examples import Examples
 from trajmodels.matching import MatchedPoints, Matching, MatchingSettings
-from trajmodels.task import AnyTask, Task, Trained
+from trajmodels.matching.task import with_labels
+from trajmodels.similarity import Neighbours, Similarity, SimilaritySettings, TripVectors
+from trajmodels.simplification import Simplification, SimplificationSettings
+from trajmodels.task import AnyTask, Progress, Task, Trained
 
 __version__ = "0.1.0+trajmu"
 
@@ -12,6 +15,14 @@ __all__ = [
     "MatchedPoints",
     "Matching",
     "MatchingSettings",
+    "Neighbours",
+    "Progress",
+    "Similarity",
+    "SimilaritySettings",
+    "Simplification",
+    "SimplificationSettings",
     "Task",
     "Trained",
+    "TripVectors",
+    "with_labels",
 ]

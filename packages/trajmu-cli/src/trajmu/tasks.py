@@ -31,6 +31,10 @@ class TaskEntry:
 
 
 TASKS = {
+    "similarity": TaskEntry("trajmodels:Similarity", "trajmu.scoring.similarity:SimilarityScorer"),
+    "simplification": TaskEntry(
+        "trajmodels:Simplification", "trajmu.scoring.simplification:SimplificationScorer"
+    ),
     "matching": TaskEntry(
         "trajmodels:Matching", "trajmu.scoring.matching:MatchingScorer", needs_roads=True
     ),
