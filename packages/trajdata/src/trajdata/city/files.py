@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-import duckdb
 import numpy as np
 
 from trajdata import ragged
+from trajdata.atomic import replacing
 from trajdata.city.generate import City
+from trajdata.database import connect
 from trajdata.errors import DataError
 from trajdata.network import ROAD_CLASSES
 
@@ -44,9 +45,10 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> No
     trips_path, roads_path, readme_path = paths = [
         folder / name for name in ("trips.csv", "roads.csv", "README.txt")
     ]
+    if folder.is_file():
+        raise DataError(f"{folder} is a file: name a folder")
     if not overwrite and (existing := [path.name for path in paths if path.exists()]):
         raise DataError(f"{folder} already holds {', '.join(existing)}: choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
 
     trips, roads = city.trips, city.roads
     trip = ragged.owners(trips.offsets)
@@ -74,11 +76,15 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> No
             "lat": roads.lat,
         },
     }
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+    with (
+        replacing(trips_path) as trips_file,
+        replacing(roads_path) as roads_file,
+        connect(folder) as database,
+    ):
         for name, columns in tables.items():
             database.register(name, columns)
-        database.sql(_TRIPS).write_csv(str(trips_path))
-        database.sql(_ROADS).write_csv(str(roads_path))
+        database.sql(_TRIPS).write_csv(str(trips_file))
+        database.sql(_ROADS).write_csv(str(roads_file))
     readme_path.write_text(
         _README.format(
             seed=city.seed, n_trips=len(trips), n_points=trips.n_points, n_edges=len(roads)
