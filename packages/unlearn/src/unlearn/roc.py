@@ -70,7 +70,8 @@ class Bootstrap:
         n_units = max(self.member_units.max(), self.other_units.max()) + 1
         rng, found = np.random.default_rng(self.seed), []
         for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
-            counts = rng.multinomial(n_units, np.full(n_units, 1 / n_units), RESAMPLES_AT_ONCE)
+            drawn = rng.integers(n_units, size=(RESAMPLES_AT_ONCE, n_units))
+            counts = np.stack([np.bincount(row, minlength=n_units) for row in drawn])
             weights = counts[:, self.member_units]
             running = np.pad(counts[:, self.other_units[order]].cumsum(1), ((0, 0), (1, 0)))
             wins = (weights * (running[:, below] + running[:, up_to])).sum(1) / 2
