@@ -1,0 +1,42 @@
+"""Small things that several forms need."""
+
+from importlib import import_module
+from types import ModuleType
+
+from pyproj import Transformer
+from pyproj.exceptions import ProjError
+
+from trajdata.arrays import Floats, Texts
+from trajdata.errors import DataError
+
+
+def distinct(ids: Texts) -> Texts:
+    """The same ids, with ``#2``, ``#3``... after those that repeat."""
+    taken = set(ids)
+    if len(taken) == len(ids):
+        return ids
+    copies: dict[str, int] = {}
+    renamed = ids.copy()
+    for i, name in enumerate(ids):
+        while name in copies and renamed[i] in taken:
+            copies[name] += 1
+            renamed[i] = f"{name}#{copies[name]}"
+        copies.setdefault(name, 1)
+    return renamed
+
+
+def to_wgs84(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
+    try:
+        return Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
+    except ProjError as error:
+        raise DataError(f"unknown CRS {crs[:60]!r}: give a code such as EPSG:32629") from error
+
+
+def extra(module: str, feature: str, file: str) -> ModuleType:
+    """The optional library that reads this file."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise DataError(
+            f"reading {file} needs the optional feature {feature!r}: pip install {module}"
+        ) from error

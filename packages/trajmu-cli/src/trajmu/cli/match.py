@@ -1,0 +1,53 @@
+"""``trajmu match``."""
+
+from typing import Any
+
+import click
+
+from trajmu.cli.display import note, progress_bars
+from trajmu.cli.inputs import reader_options, show_account
+
+
+@click.command()
+@click.argument("trips")
+@click.option("--roads", metavar="PATH", required=True, help="The road network.")
+@click.option("--out", metavar="FILE", required=True, help="A .csv, .tsv, .parquet or .jsonl.")
+@click.option(
+    "--radius-m",
+    type=click.FloatRange(0, min_open=True),
+    metavar="M",
+    default=50.0,
+    show_default=True,
+    help="A point farther than this from every road stays unmatched.",
+)
+@click.option(
+    "--noise-m",
+    type=click.FloatRange(0, min_open=True),
+    metavar="M",
+    default=10.0,
+    show_default=True,
+    help="The GPS error's standard deviation.",
+)
+@reader_options
+def match(
+    trips: str, roads: str, out: str, radius_m: float, noise_m: float, reading: dict[str, Any]
+) -> None:
+    """Place each point of TRIPS on the roads, with a hidden Markov model."""
+    from trajmu.matched import match_files
+
+    with progress_bars() as bars:
+        bar = bars.add_task("Matching", total=1)
+        matched = match_files(
+            trips,
+            roads,
+            out,
+            radius_m=radius_m,
+            noise_m=noise_m,
+            progress=lambda share: bars.update(bar, completed=share),
+            **reading,
+        )
+    for source, account in ((trips, matched.loaded), (roads, matched.loaded_roads)):
+        note(f"Read {source}")
+        show_account(account)
+    counts = ", ".join(f"{count:,} {status}" for status, count in matched.counts.items() if count)
+    click.echo(f"Wrote {matched.loaded.trips.n_points:,} points to {out}: {counts}")
