@@ -1,108 +1,127 @@
-"""Attention within the rows of packed tensors.
+"""Attention within the rows of packed tensors."""
 
-This is the only place that pads. Rows go into a few groups of like length, so that one long trip
-doesn't make a whole batch long.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from trajdata.arrays import Ints
+from trajmodels.nn.padding import LANES, Padding, groups_by_length
 
-# Rows share a group when their lengths are within this factor, or all below _SHORT.
-_GROWTH = 1.4
-_SHORT = 4
+# Up to this many keys, plain products beat torch's fused kernel. Beyond it their table of weights
+# would be a layer's largest tensor, and the fused kernel never builds one.
+_FEW_KEYS = 144
 
 
 @dataclass(frozen=True, eq=False)
-class _Padding:
-    """A layout of packed tokens in rectangular blocks, one block to a group of rows."""
+class _Layout:
+    """A pairing for some number of heads, in which each head of each row is a row of its own."""
 
-    shapes: list[tuple[int, int]]
-    token_of_slot: Tensor
-    slot_of_token: Tensor
-    filled: Tensor
+    queries: Padding
+    keys: Padding
+    empty_queries: Tensor
+    key_masks: list[Tensor]
 
     @classmethod
-    def of(cls, offsets: Ints, groups: list[Ints]) -> Self:
-        starts, lengths = offsets[:-1], np.diff(offsets)
-        shapes = [(len(rows), int(lengths[rows].max())) for rows in groups]
-        blocks = [
-            (rows[:, None], np.arange(n)) for rows, (_, n) in zip(groups, shapes, strict=True)
-        ]
-        filled = np.concatenate([(at < lengths[rows]).ravel() for rows, at in blocks])
-        # An empty slot repeats its row's last token, so that no other row's NaN can reach it.
-        tokens = np.concatenate(
-            [(starts[rows] + np.minimum(at, lengths[rows] - 1)).ravel() for rows, at in blocks]
-        )
-        slots = np.empty(offsets[-1], dtype=np.int64)
-        slots[tokens[filled]] = np.flatnonzero(filled)
-        return cls(shapes, *map(torch.from_numpy, (tokens, slots, filled)))
-
-    def blocks(self, slots: Tensor) -> list[Tensor]:
-        parts = slots.split_with_sizes([rows * length for rows, length in self.shapes])
-        return [part.unflatten(0, shape) for part, shape in zip(parts, self.shapes, strict=True)]
-
-    def pad(self, tokens: Tensor) -> list[Tensor]:
-        return self.blocks(_Pad.apply(tokens, self))  # type: ignore[no-untyped-call]
-
-    def unpad(self, blocks: list[Tensor]) -> Tensor:
-        slots = torch.cat([block.flatten(0, 1) for block in blocks])
-        return slots.index_select(0, self.slot_of_token)
-
-
-class _Pad(torch.autograd.Function):
-    """Empty slots are masked and get no gradient, so the way back is a gather, not a scatter."""
-
-    @staticmethod
-    def forward(ctx: Any, tokens: Tensor, padding: _Padding) -> Tensor:
-        ctx.slot_of_token = padding.slot_of_token
-        return tokens.index_select(0, padding.token_of_slot)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient.index_select(0, ctx.slot_of_token), None
+    def of(cls, pairing: "Pairing", heads: int) -> Self:
+        keys = pairing.keys.by_head(heads)
+        queries = keys if pairing.queries is pairing.keys else pairing.queries.by_head(heads)
+        masks = keys.blocks(torch.where(keys.filled, 0.0, -torch.inf))
+        empty = queries.filled.logical_not().nonzero().squeeze(1)
+        return cls(queries, keys, empty, [mask[:, None] for mask in masks])
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
     """Lets the queries of each row attend to the keys of the same row. Build it once per batch."""
 
-    queries: _Padding
-    keys: _Padding
+    queries: Padding
+    keys: Padding
+    _layouts: dict[int, _Layout] = field(default_factory=dict)
 
     @classmethod
     def of(cls, query_offsets: Ints, key_offsets: Ints | None = None) -> Self:
         """Self-attention, unless ``key_offsets`` is given. No row may be empty."""
-        lengths = np.diff(query_offsets)
-        if key_offsets is not None:
-            lengths = np.maximum(lengths, np.diff(key_offsets))
-        levels = np.ceil(np.log(np.maximum(lengths / _SHORT, 1)) / np.log(_GROWTH))
-        groups = [np.flatnonzero(levels == level) for level in np.unique(levels)]
-        queries = _Padding.of(query_offsets, groups)
-        return cls(queries, queries if key_offsets is None else _Padding.of(key_offsets, groups))
+        if key_offsets is None:
+            both = Padding.of(query_offsets, groups_by_length(np.diff(query_offsets)), LANES)
+            return cls(both, both)
+        groups = groups_by_length(np.maximum(np.diff(query_offsets), np.diff(key_offsets)))
+        return cls(Padding.of(query_offsets, groups), Padding.of(key_offsets, groups, LANES))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Scaled dot-product attention on tensors of shape ``(tokens, heads, width)``."""
-        blocks = zip(
-            self.queries.pad(query),
-            self.keys.pad(key),
-            self.keys.pad(value),
-            self.keys.blocks(self.keys.filled),
+        heads = query.shape[1]
+        if heads not in self._layouts:
+            self._layouts[heads] = _Layout.of(self, heads)
+        parts = (tokens.flatten(0, 1) for tokens in (query, key, value))
+        mixed: Tensor = _Attend.apply(*parts, self._layouts[heads])  # type: ignore[no-untyped-call]
+        return mixed.view(len(query), heads, -1)
+
+
+class _Attend(torch.autograd.Function):
+    """Written out, so that each block goes straight into its place and nothing is scattered."""
+
+    @staticmethod
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, layout: _Layout) -> Tensor:
+        queries, keys, scale = layout.queries, layout.keys, query.shape[1] ** -0.5
+        query = query.index_select(0, queries.token_of_slot)
+        key, value = (tokens.index_select(0, keys.token_of_slot) for tokens in (key, value))
+        mixed = query.new_empty(len(query), value.shape[1])
+        kept = [query, key, value]
+        for q, out, k, v, mask in zip(
+            *map(queries.blocks, (query, mixed)),
+            *map(keys.blocks, (key, value)),
+            layout.key_masks,
             strict=True,
-        )
-        return self.queries.unpad(
-            [
-                F.scaled_dot_product_attention(
-                    q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), filled[:, None, None]
-                ).transpose(1, 2)
-                for q, k, v, filled in blocks
-            ]
+        ):
+            if k.shape[1] <= _FEW_KEYS:
+                kept.append(torch.baddbmm(mask.to(q.dtype), q, k.mT, alpha=scale).softmax(2))
+                torch.bmm(kept[-1], v, out=out)
+                continue
+            # A small graph of its own, for the backward pass to run through.
+            with torch.set_grad_enabled(any(ctx.needs_input_grad)):
+                q, k, v = (block[None].detach().requires_grad_() for block in (q, k, v))
+                fused = F.scaled_dot_product_attention(q, k, v, mask[None].to(q.dtype))
+            kept += [fused, q, k, v]
+            out.copy_(fused[0])
+        ctx.layout = layout
+        ctx.save_for_backward(*kept)
+        return mixed.index_select(0, queries.slot_of_token)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        queries, keys, kept = ctx.layout.queries, ctx.layout.keys, iter(ctx.saved_tensors)
+        query, key, value = next(kept), next(kept), next(kept)
+        scale = query.shape[1] ** -0.5
+        gradient = gradient.index_select(0, queries.token_of_slot)
+        gradient.index_fill_(0, ctx.layout.empty_queries, 0)
+        d_query, d_key, d_value = map(torch.empty_like, (query, key, value))
+        for d_out, q, d_q, k, d_k, v, d_v in zip(
+            *map(queries.blocks, (gradient, query, d_query)),
+            *map(keys.blocks, (key, d_key, value, d_value)),
+            strict=True,
+        ):
+            if k.shape[1] <= _FEW_KEYS:
+                weights = next(kept)
+                torch.bmm(weights.mT, d_out, out=d_v)
+                d_scores = torch._softmax_backward_data(d_out.bmm(v.mT), weights, 2, q.dtype)
+                d_q.baddbmm_(d_scores, k, beta=0, alpha=scale)
+                d_k.baddbmm_(d_scores.mT, q, beta=0, alpha=scale)
+                continue
+            fused, *inputs = (next(kept) for _ in range(4))
+            found = torch.autograd.grad(fused, inputs, d_out[None], retain_graph=True)
+            for block, part in zip((d_q, d_k, d_v), found, strict=True):
+                block.copy_(part[0])
+        return (
+            d_query.index_select(0, queries.slot_of_token),
+            d_key.index_select(0, keys.slot_of_token),
+            d_value.index_select(0, keys.slot_of_token),
+            None,
         )
 
 

@@ -1,0 +1,90 @@
+"""Packed tokens as rectangular blocks, for the work that relates every pair of a row's tokens.
+
+Rows go into a few groups of like length, so that one long trip doesn't make a whole batch long.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trajdata import ragged
+from trajdata.arrays import Ints
+
+#: A CPU's products and softmax are up to five times faster on whole vectors of this many floats.
+LANES = 8
+# The longest row of each group: steps of one vector at first, and of a third further on.
+_GROUP_LIMITS = LANES * np.unique(np.ceil(1.33 ** np.arange(64)))
+
+
+def groups_by_length(lengths: Ints) -> list[Ints]:
+    """The rows of each group, from short to long."""
+    group = np.searchsorted(_GROUP_LIMITS, lengths)
+    return [np.flatnonzero(group == number) for number in np.unique(group)]
+
+
+@dataclass(frozen=True, eq=False)
+class Padding:
+    """A layout of packed tokens in blocks of shape ``(rows, length)``, one block to a group."""
+
+    shapes: list[tuple[int, int]]
+    token_of_slot: Tensor
+    slot_of_token: Tensor
+    filled: Tensor
+
+    @classmethod
+    def of(cls, offsets: Ints, groups: list[Ints], multiple: int = 1) -> Self:
+        """Each block's length is a multiple of ``multiple``."""
+        lengths, order = np.diff(offsets), np.concatenate(groups)
+        sizes = [len(rows) for rows in groups]
+        longest = [-(-int(lengths[rows].max()) // multiple) * multiple for rows in groups]
+        padded = np.repeat(longest, sizes)
+        places, _ = ragged.ranges(offsets[order], padded)
+        # An empty slot repeats its row's last token, so that no other row's NaN can reach it.
+        tokens = np.minimum(places, (offsets[order + 1] - 1).repeat(padded))
+        filled = tokens == places
+        slots = np.empty(offsets[-1], dtype=np.int64)
+        slots[tokens[filled]] = np.flatnonzero(filled)
+        shapes = list(zip(sizes, longest, strict=True))
+        return cls(shapes, *map(torch.from_numpy, (tokens, slots, filled)))
+
+    def by_head(self, heads: int) -> "Padding":
+        """The layout of tokens that are each cut in ``heads`` parts, each part a row of its own."""
+        head = torch.arange(heads, device=self.filled.device)
+        tokens = torch.cat(
+            [
+                (block[:, None] + head[:, None]).flatten()
+                for block in self.blocks(self.token_of_slot * heads)
+            ]
+        )
+        filled = torch.cat([block.repeat(1, heads).flatten() for block in self.blocks(self.filled)])
+        used = filled.nonzero().squeeze(1)
+        slots = torch.empty_like(used).scatter_(0, tokens.index_select(0, used), used)
+        return Padding([(rows * heads, n) for rows, n in self.shapes], tokens, slots, filled)
+
+    def blocks(self, slots: Tensor) -> list[Tensor]:
+        parts = slots.split_with_sizes([rows * length for rows, length in self.shapes])
+        rest = slots.shape[1:]
+        return [part.view(*shape, *rest) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    def pad(self, tokens: Tensor) -> list[Tensor]:
+        return self.blocks(_Pad.apply(tokens, self))  # type: ignore[no-untyped-call]
+
+    def unpad(self, blocks: list[Tensor]) -> Tensor:
+        slots = torch.cat([block.flatten(0, 1) for block in blocks])
+        return slots.index_select(0, self.slot_of_token)
+
+
+class _Pad(torch.autograd.Function):
+    """Empty slots are masked and get no gradient, so the way back is a gather, not a scatter."""
+
+    @staticmethod
+    def forward(ctx: Any, tokens: Tensor, padding: Padding) -> Tensor:
+        ctx.slot_of_token = padding.slot_of_token
+        return tokens.index_select(0, padding.token_of_slot)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.index_select(0, ctx.slot_of_token), None
