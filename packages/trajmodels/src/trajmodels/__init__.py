@@ -3,6 +3,7 @@
 from trajmodels.examples import Examples
 from trajmodels.matching import MatchedPoints, Matching, MatchingSettings
 from trajmodels.matching.task import with_labels
+from trajmodels.recovery import RecoveredTrips, Recovery, RecoverySettings, RoutedTrips
 from trajmodels.similarity import Neighbours, Similarity, SimilaritySettings, TripVectors
 from trajmodels.simplification import Simplification, SimplificationSettings
 from trajmodels.task import AnyTask, Progress, Task, Trained
@@ -17,6 +18,10 @@ __all__ = [
     "MatchingSettings",
     "Neighbours",
     "Progress",
+    "RecoveredTrips",
+    "Recovery",
+    "RecoverySettings",
+    "RoutedTrips",
     "Similarity",
     "SimilaritySettings",
     "Simplification",

@@ -38,4 +38,10 @@ TASKS = {
     "matching": TaskEntry(
         "trajmodels:Matching", "trajmu.scoring.matching:MatchingScorer", needs_roads=True
     ),
+    "recovery": TaskEntry(
+        "trajmodels:Recovery",
+        "trajmu.scoring.recovery:RecoveryScorer",
+        needs_roads=True,
+        builds_on="matching",
+    ),
 }

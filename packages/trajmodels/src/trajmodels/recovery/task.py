@@ -1,0 +1,224 @@
+"""The recovery task: from a sparse trip, the points that are missing."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+import unlearn
+from trajdata import (
+    DataError,
+    Dropped,
+    LabelledTrips,
+    RoadNetwork,
+    Routes,
+    Trajectories,
+    check_fit,
+    ragged,
+)
+from trajdata.arrays import Floats, Ints
+from trajmodels.examples import chunks
+from trajmodels.matching import Matching
+from trajmodels.matching.model import MMA
+from trajmodels.matching.task import with_labels
+from trajmodels.recovery.batch import GapBatch, by_step, longest_first
+from trajmodels.recovery.examples import RecoveryExamples
+from trajmodels.recovery.gaps import RoutedPoints
+from trajmodels.recovery.model import ADAPTER, TRMMA
+from trajmodels.recovery.settings import PRESETS, RecoverySettings
+from trajmodels.recovery.traffic import Traffic
+from trajmodels.recovery.trips import RecoveredTrips, RoutedTrips
+from trajmodels.sparse import sparse_copy
+from trajmodels.task import Progress, Task, Trained, evaluating
+
+# Route edges and missing points together.
+_TOKENS_PER_CHUNK = 16_384
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, RecoveredTrips]):
+    """TRMMA. It trains along labelled routes, and predicts along those that its MMA finds."""
+
+    model_name = "TRMMA"
+    presets = PRESETS
+    learned_stages = ("MMA", "traffic statistics")
+    adapter = ADAPTER
+
+    settings: RecoverySettings
+    roads: RoadNetwork
+    matching: Matching
+    mma: MMA
+    traffic: Traffic
+
+    @classmethod
+    def select(
+        cls,
+        trips: Trajectories,
+        roads: RoadNetwork | None,
+        settings: RecoverySettings,
+        *,
+        seed: int = 0,
+    ) -> tuple[LabelledTrips, dict[str, int]]:
+        return with_labels(trips, roads)
+
+    @classmethod
+    def pretrain(
+        cls,
+        train: LabelledTrips,
+        validation: LabelledTrips,
+        settings: RecoverySettings,
+        *,
+        seed: int = 0,
+        base: Trained | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        if base is None:
+            task = Matching.pretrain(train, validation, settings.matching, seed=seed)
+            sets = task.examples(train), task.examples(validation)
+            base = Trained(task, task.train(*sets, seed=seed, progress=progress).model)
+        if not isinstance(base.task, Matching) or not isinstance(base.model, MMA):
+            raise ValueError(f"recovery builds on a trained MMA, not on {base.task.model_name}")
+        if len(base.task.edge_vectors) != len(train.roads):
+            raise ValueError("the MMA was trained on another road network than these trips follow")
+        return cls(settings, train.roads, base.task, base.model, Traffic.of(train))
+
+    def examples(self, trips: LabelledTrips) -> RecoveryExamples:
+        return RecoveryExamples(
+            source=trips,
+            rows=np.arange(len(trips)),
+            points=RoutedPoints.labelled(trips),
+            edge_features=self._edge_features,
+            travel_s=self.traffic.travel_s,
+            settings=self.settings,
+        )
+
+    def recipe(self, validation: RecoveryExamples) -> unlearn.Recipe:
+        settings = self.settings
+        return unlearn.Recipe(
+            epochs=settings.epochs,
+            batch_size=settings.batch_size,
+            lr=settings.lr,
+            init=self.new_model,
+            optimizer=partial(torch.optim.AdamW, fused=True),
+            schedule=settings.schedule,
+            validation=validation,
+            patience=settings.patience,
+            curriculum=self._forced,
+        )
+
+    def predict(
+        self, model: nn.Module, examples: RecoveryExamples, *, seed: int = 0
+    ) -> RecoveredTrips:
+        return self.fill(model, self.route(examples, seed=seed))
+
+    def baselines(self, examples: RecoveryExamples, *, seed: int = 0) -> dict[str, RecoveredTrips]:
+        return self.interpolations(self.route(examples, seed=seed))
+
+    def recover(
+        self,
+        model: nn.Module,
+        trips: Trajectories,
+        *,
+        interval_s: float,
+        max_gap_s: float = 3600.0,
+    ) -> tuple[RecoveredTrips, Dropped]:
+        """Fill sparse trips, which need no labels, with points about ``interval_s`` apart.
+
+        Also returns counts of the gaps that could not be filled along the roads, by reason.
+        """
+        if not (interval_s > 0 and max_gap_s > 0):
+            raise ValueError(
+                f"interval_s and max_gap_s must be positive: {interval_s}, {max_gap_s}"
+            )
+        check_fit(trips, self.roads)
+        is_last = ragged.positions(trips.offsets) == np.repeat(trips.lengths - 1, trips.lengths)
+        gap_s = np.where(is_last, 0, np.diff(trips.time, append=0))
+        if not (gap_s >= 0).all():
+            raise DataError("the points of each trip must be in time order")
+        # Each observed point, and the new ones that follow it.
+        counts = (
+            np.rint(np.where(gap_s > max_gap_s, 0, gap_s / interval_s)).astype(np.int64).clip(1)
+        )
+        runs = ragged.offsets_of(counts)
+        time = trips.time.repeat(counts) + ragged.positions(runs) * (gap_s / counts).repeat(counts)
+        routed = self._routed(trips, runs[:-1], time)
+        unfilled = {
+            f"gaps longer than {max_gap_s:g} s, left open": int((gap_s > max_gap_s).sum()),
+            "gaps with no route, filled along a straight line": len(routed.unrouted),
+        }
+        return self.fill(model, routed), {reason: n for reason, n in unfilled.items() if n}
+
+    def route(self, examples: RecoveryExamples, *, seed: int = 0) -> RoutedTrips:
+        """The first half of :meth:`predict`: draw sparse copies, match them and route them."""
+        trips = examples.trips
+        kept = sparse_copy(trips.offsets, self.settings.kept_share, np.random.default_rng(seed))
+        return self._routed(trips.keep_points(kept), np.flatnonzero(kept), trips.time)
+
+    def fill(self, model: nn.Module, trips: RoutedTrips) -> RecoveredTrips:
+        """The second half of :meth:`predict`: place the missing points along the routes."""
+        # Sorted as a whole, a chunk's gaps are of like length and few steps are part empty.
+        gaps = trips.gaps.take(longest_first(trips.gaps))
+        parts = chunks(ragged.offsets_of(gaps.n_missing + gaps.n_edges), _TOKENS_PER_CHUNK)
+        time = gaps.points.time
+        edge, fraction = np.zeros(len(time), dtype=np.int64), np.zeros(len(time))
+        with evaluating(model) as device:
+            for chunk in map(gaps.take, filter(len, parts)):
+                batch = GapBatch.of(
+                    chunk, self._edge_features, self.traffic.travel_s, self.settings.window
+                )
+                _, path = model(unlearn.move(batch, device))
+                points = by_step(chunk)[0]
+                edge[points] = batch.edge[path.leg.cpu()].numpy()
+                fraction[points] = path.fraction.cpu().numpy()
+        missing = gaps.missing()[0]
+        return trips.filled(missing, edge[missing], fraction[missing])
+
+    def interpolations(self, trips: RoutedTrips) -> dict[str, RecoveredTrips]:
+        """The classical ways to fill the same routes, by name."""
+        return {
+            "Constant speed": trips.at_pace(self.roads.length_m),
+            "Mean travel times": trips.at_pace(self.traffic.travel_s),
+        }
+
+    def _routed(self, sparse: Trajectories, observed: Ints, time: Floats) -> RoutedTrips:
+        examples = self.matching.examples(_unlabelled(sparse, self.roads))
+        found = self.matching.match(self.mma, examples, np.arange(sparse.n_points), sparse.offsets)
+        return RoutedTrips.of(
+            sparse,
+            self.roads,
+            edge=found.edge,
+            fraction=found.fraction,
+            observed=observed,
+            time=time,
+        )
+
+    @cached_property
+    def _edge_features(self) -> NDArray[np.float32]:
+        return self.traffic.edge_features(self.roads)
+
+    def _build(self) -> TRMMA:
+        return TRMMA(self.mma.edges.weight.detach().cpu(), self.settings)
+
+    def _forced(self, examples: RecoveryExamples, progress: float) -> RecoveryExamples:
+        settings = self.settings
+        return replace(examples, forcing=settings.forcing_decay ** (progress * settings.epochs))
+
+
+def _unlabelled(trips: Trajectories, roads: RoadNetwork) -> LabelledTrips:
+    """The trips in the form that MMA takes, with no edge as any point's label."""
+    zeros = np.zeros(trips.n_points, dtype=np.int64)
+    return LabelledTrips(
+        lon=trips.lon,
+        lat=trips.lat,
+        time=trips.time,
+        offsets=trips.offsets,
+        trip_ids=trips.trip_ids,
+        edge=zeros - 1,
+        fraction=np.zeros(trips.n_points),
+        routes=Routes(zeros[:0], np.zeros_like(trips.offsets), zeros, zeros > 0),
+        roads=roads,
+    )
