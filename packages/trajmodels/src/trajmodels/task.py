@@ -32,6 +32,8 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
     presets: ClassVar[Mapping[str, Any]]
     #: The pre-trained stages that learn from trips, and so see a forget set too.
     learned_stages: ClassVar[tuple[str, ...]] = ()
+    #: How many draws of a batch's randomness an audit averages over.
+    audit_draws: ClassVar[int] = 1
     adapter: ClassVar[unlearn.LossAdapter]
 
     settings: SettingsT

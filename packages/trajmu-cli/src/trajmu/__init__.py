@@ -1,4 +1,4 @@
-"""Machine unlearning for GPS-trajectory models: the study, and the functions behind the commands."""
+"""Machine unlearning for GPS-trajectory models: the functions behind the commands."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

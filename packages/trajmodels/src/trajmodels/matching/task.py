@@ -51,6 +51,7 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
 
     model_name = "MMA"
     presets = PRESETS
+    audit_draws = 4
     adapter = ADAPTER
 
     settings: MatchingSettings
@@ -116,7 +117,7 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
         with evaluating(model) as device:
             for trips in chunks(offsets, _POINTS_PER_CHUNK):
                 within, bounds = ragged.gather(offsets, trips)
-                batch = unlearn.to_device(examples.batch_of(points[within], bounds), device)
+                batch = unlearn.move(examples.batch_of(points[within], bounds), device)
                 logits.append(model(batch).cpu())
 
         first = examples.candidate_offsets[points]
@@ -161,6 +162,8 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
         return MMA(torch.from_numpy(self.edge_vectors), self.settings)
 
     def _thinned(self, examples: MatchingExamples, progress: float) -> MatchingExamples:
+        if progress == 1:
+            return examples  # Even where the schedule is too short to get there.
         settings = self.settings
         decay = settings.kept_share_decay ** (progress * settings.epochs)
         share = max(settings.first_kept_share * decay, settings.kept_share)

@@ -1,0 +1,51 @@
+"""``results.json``: all that a run found, in the one form that tables and reports read."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from trajdata.atomic import replacing
+from trajmu.errors import SettingsError
+
+FORMAT = 1
+FILE_NAME = "results.json"
+#: The fields that say which table a record belongs to.
+CELL_KEY = ("dataset", "task", "scenario", "ratio", "seed")
+
+Record: TypeAlias = dict[str, Any]
+
+
+@dataclass
+class Results:
+    """Plain records, each with the fields of ``CELL_KEY``.
+
+    Attributes:
+        cells: One per table: the sizes of its sets, and what else holds for all its rows.
+        rows: One per method and table.
+        baselines: One per classical method and table.
+        complete: False while the run has tables to go, and so after an interrupted one.
+    """
+
+    provenance: Record
+    cells: list[Record] = field(default_factory=list)
+    rows: list[Record] = field(default_factory=list)
+    baselines: list[Record] = field(default_factory=list)
+    complete: bool = False
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        path = Path(folder, FILE_NAME)
+        stored = json.loads(path.read_bytes())
+        if (found := stored.pop("format", None)) != FORMAT:
+            raise SettingsError(f"{path} has format {found}, and this version reads {FORMAT}")
+        return cls(**stored)
+
+    def save(self, folder: str | Path) -> None:
+        text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1, allow_nan=False)
+        with replacing(Path(folder, FILE_NAME)) as path:
+            path.write_text(text + "\n", encoding="utf-8")
+
+
+def of_cell(records: list[Record], cell: Record) -> list[Record]:
+    return [record for record in records if all(record[key] == cell[key] for key in CELL_KEY)]

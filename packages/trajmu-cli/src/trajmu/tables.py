@@ -1,0 +1,92 @@
+"""A cell of the results as a ranked table of plain text."""
+
+from trajmu.results import Record, Results, of_cell
+
+_METRIC_NAMES = {
+    "mr": "MR",
+    "hr10": "HR@10",
+    "sed_m": "SED m",
+    "range_f1": "range F1",
+    "f1": "F1",
+    "acc": "Acc",
+    "mae_m": "MAE m",
+}
+_SETS = ("forget", "retain", "unseen")
+_LEFT_ALIGNED = ("Method", "Verdict")
+
+
+def format_table(results: Results, cell: Record) -> str:
+    """Retrains first, then the methods by SimScore, then the classical baselines, then notes."""
+    rows = of_cell(results.rows, cell)
+    baselines = of_cell(results.baselines, cell)
+    retrains = [row for row in rows if row["method"] in ("retrain", "secondretrain")]
+    others = sorted((r for r in rows if r not in retrains), key=lambda r: r["rank"] or len(rows))
+    blocks = [[_entries(row, cell) for row in block] for block in (retrains, others, baselines)]
+
+    lines = [line for block in blocks for line in block]
+    columns = list(max(lines, key=len))
+    header = [{column: column[part] for column in columns} for part in (0, 1)]
+    lines += header
+    widths = {column: max(len(line.get(column, "")) for line in lines) for column in columns}
+
+    def draw(line: dict[tuple[str, str], str]) -> str:
+        return "  ".join(
+            format(line.get(column, ""), f"{'<' if column[1] in _LEFT_ALIGNED else '>'}{width}")
+            for column, width in widths.items()
+        ).rstrip()
+
+    rule = "-" * (sum(widths.values()) + 2 * (len(widths) - 1))
+    body = [text for block in (header, *blocks) if block for text in (*map(draw, block), rule)]
+    return "\n".join([_title(cell), *body, *_notes(cell, rows, baselines)])
+
+
+def _title(cell: Record) -> str:
+    trips = cell["trips"]
+    return (
+        f"{cell['task'].capitalize()} ({cell['model']}) on {cell['dataset']}: "
+        f"{cell['scenario'].capitalize()} scenario, ratio {cell['ratio']:g}, seed {cell['seed']}\n"
+        + ", ".join(f"{trips[name]:,} {name}" for name in _SETS)
+        + " trips"
+    )
+
+
+def _entries(row: Record, cell: Record) -> dict[tuple[str, str], str]:
+    """A row's texts, by the two lines of each column's heading."""
+    first, second = cell["metrics"]
+    entries = {("", "#"): str(row.get("rank") or ""), ("", "Method"): row["label"]}
+    if row["failed"]:
+        return entries | {("Sim", "Score "): "failed"}
+    if "method" in row:
+        mark = "~" if row["within_noise"] else " "
+        entries["Sim", "Score "] = _number(row["simscore"]) + mark
+    for name, metric in (*((name, first) for name in _SETS), ("unseen", second)):
+        entries[_METRIC_NAMES[metric], name] = _number(row["metrics"][name][metric])
+    if "method" not in row:
+        return entries
+    entries["", "MIA"] = _number(row["mia"], 2)
+    entries["Time", "s"] = _number(row["seconds"], 1)
+    entries["Speed", "up"] = "-" if row["speedup"] is None else f"{row['speedup']:.1f}x"
+    if canaries := row["canaries"]:
+        guesses = canaries["right"] + canaries["wrong"]
+        entries["Canaries", "found"] = f"{canaries['right']}/{guesses}"
+        entries["", "p"] = _number(canaries["p_value"])
+    if audit := row["audit"]:
+        entries["Audit", "AUC"] = f"{audit['auc']:.2f}±{(audit['high'] - audit['low']) / 2:.2f}"
+        entries["", "Verdict"] = audit["verdict"]
+    return entries
+
+
+def _number(value: float | None, decimals: int = 3) -> str:
+    return "-" if value is None else f"{value:.{decimals if value < 10 else 1}f}"
+
+
+def _notes(cell: Record, rows: list[Record], baselines: list[Record]) -> list[str]:
+    notes = []
+    if any(row["within_noise"] for row in rows):
+        notes.append("~ No further from Retrain than the second Retrain is: within seed noise.")
+    if stages := ", ".join(cell["stages_that_saw_forget_set"]):
+        notes.append(f"Stages that saw the forget set, except in the second Retrain: {stages}.")
+    idle = [r["label"] for r in rows if r["changed_share"] == 0 and r["method"] != "original"]
+    if idle:
+        notes.append(f"Changed no weight: {', '.join(idle)}.")
+    return notes + [f"{r['label']} failed: {r['failed']}" for r in rows + baselines if r["failed"]]
