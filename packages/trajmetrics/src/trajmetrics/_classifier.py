@@ -19,8 +19,9 @@ _HIDDEN = (64, 32)
 _HALF_BATCH = 64
 _EPOCHS = 6
 _MIN_STEPS, _MAX_STEPS = 100, 1500
-_LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 1.0
+_LEARNING_RATE = 0.008
+# Weight decay, summed over all steps: like a prior, it weighs less as the data grows.
+_TOTAL_DECAY = 1200
 _SCORE_BLOCK = 2048
 
 
@@ -53,7 +54,7 @@ class Networks:
             square += 0.01 * (gradient * gradient - square)
             rate = _LEARNING_RATE * (1 - (step - 1) / n_steps)
             unbias = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            self.parameters *= 1 - rate * _WEIGHT_DECAY
+            self.parameters *= 1 - rate * _TOTAL_DECAY / n_steps
             self.parameters -= rate * unbias * mean / (np.sqrt(square) + 1e-8)
 
     def scores(self, features: Floats32) -> Floats32:

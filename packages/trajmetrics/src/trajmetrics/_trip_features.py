@@ -6,6 +6,8 @@ from trajmetrics._arrays import Floats, Ints, reduce_trips, trip_of_each
 
 _WAYPOINTS = 5
 _DAY_S = 86_400
+# Where the landmarks stand along each axis, in standard deviations of the trips' centres.
+_LANDMARKS = np.linspace(-1.5, 1.5, 5)
 
 
 def describe(points: Floats, offsets: Ints) -> Floats:
@@ -39,6 +41,7 @@ def describe(points: Floats, offsets: Ints) -> Floats:
     waypoints = points[first[:, None] + places]
     legs = np.diff(waypoints, axis=1)
     whole = waypoints[:, -1] - waypoints[:, 0]
+    place = _summarise(xy, offsets)
     hour_angle = 2 * np.pi * (time[first] % _DAY_S) / _DAY_S
     return np.column_stack(
         [
@@ -53,7 +56,8 @@ def describe(points: Floats, offsets: Ints) -> Floats:
             _compress(legs[..., 2]),
             waypoints[..., 0],
             waypoints[..., 1],
-            _summarise(xy, offsets),
+            place,
+            _nearness_to_landmarks(place[:, :2]),
             _summarise(motion[moves], move_offsets),
         ]
     )
@@ -66,6 +70,14 @@ def _summarise(values: Floats, offsets: Ints) -> Floats:
     variance = reduce_trips(np.add, (values - mean[trip_of_each(offsets)]) ** 2, offsets) / lengths
     extremes = [reduce_trips(extreme, values, offsets) for extreme in (np.minimum, np.maximum)]
     return np.hstack([mean, np.sqrt(variance), *extremes])
+
+
+def _nearness_to_landmarks(centres: Floats) -> Floats:
+    """A soft grid cell for each trip, in which a district that one class lacks stands out."""
+    spread = centres.std(axis=0)
+    scaled = (centres - centres.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+    along: Floats = np.exp(-((scaled[..., None] - _LANDMARKS) ** 2))
+    return (along[:, 0, :, None] * along[:, 1, None, :]).reshape(len(centres), -1)
 
 
 def _compress(sizes: Floats) -> Floats:

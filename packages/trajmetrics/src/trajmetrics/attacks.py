@@ -18,7 +18,7 @@ from trajmetrics._classifier import Floats32, Networks
 from trajmetrics._trip_features import describe
 from trajmetrics.per_trip import mean_defined
 
-_FOLDS = 4
+_FOLDS = 5
 _MAX_DEVIATIONS = 6
 
 
@@ -140,7 +140,8 @@ def _standardise(rows: Floats, n_known: int) -> Floats32:
     rows -= rows[:n_known].mean(axis=0)
     spread = np.sqrt(np.einsum("ij,ij->j", rows[:n_known], rows[:n_known]) / n_known)
     rows /= np.where(spread > 0, spread, np.inf)
-    return rows.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=rows).astype(np.float32, order="C")
+    rows.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=rows)
+    return np.ascontiguousarray(rows, dtype=np.float32)
 
 
 def _distinct(features: Floats32) -> tuple[Floats32, Ints]:

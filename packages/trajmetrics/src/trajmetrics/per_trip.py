@@ -56,7 +56,8 @@ def set_f1(
 
     sizes = set_sizes(pairs[: len(predicted)]) + set_sizes(pairs[len(predicted) :])
     shared = sizes - set_sizes(pairs)
-    return 2 * shared / np.where(sizes > 0, sizes, np.nan)
+    f1: Floats = 2 * shared / np.where(sizes > 0, sizes, np.nan)
+    return f1
 
 
 def mean_error_m(xy: ArrayLike, true_xy: ArrayLike, offsets: ArrayLike) -> Floats:
