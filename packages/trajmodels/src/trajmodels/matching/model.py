@@ -19,7 +19,7 @@ class MMA(nn.Module):
     def __init__(self, edge_vectors: Tensor, settings: MatchingSettings) -> None:
         super().__init__()
         width, hidden = settings.width, settings.hidden
-        self.edges = nn.Embedding(*edge_vectors.shape, _weight=edge_vectors.clone())
+        self.edges = nn.Embedding(len(edge_vectors), width, _weight=edge_vectors.clone())
         self.edges.requires_grad_(not settings.freeze_edges)
         self.candidate_edge = nn.Linear(width, width, bias=False)
         self.candidate_features = nn.Linear(CANDIDATE_FEATURES, width)

@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, TypeAlias
+from typing import Any
 
 import trajmetrics
 import unlearn
+from trajmu.results import Record
 from trajmu.study.entrants import ORIGINAL, RETRAIN, SECOND_RETRAIN, Entrant
 from trajmu.study.jobs import Failed, Job
 from trajmu.study.plan import CellJobs
 from trajmu.study.steps import Scores
 from trajmu.tasks import TASKS
 
-Row: TypeAlias = dict[str, Any]
 _UNDEFINED_WHEN_FAILED = ("seconds", "speedup", "changed_share", "metrics", "mia", "mia_auc")
 
 
-def method_rows(jobs: CellJobs, results: Mapping[Job, Any], *, margin: float) -> list[Row]:
+def method_rows(jobs: CellJobs, results: Mapping[Job, Any], *, margin: float) -> list[Record]:
     """One row per entrant. Every ``None`` that stands for a figure has its reason in the row."""
     scores = {entrant: results[job] for entrant, job in jobs.scores.items()}
     metric = TASKS[jobs.cell.setup.task].scorer.metrics[0]
@@ -30,6 +30,9 @@ def method_rows(jobs: CellJobs, results: Mapping[Job, Any], *, margin: float) ->
     rows = []
     for entrant, found in scores.items():
         simscore, rank = simscores[entrant], ranks.get(entrant)
+        within_noise = None
+        if rank and simscore is not None and noise_floor is not None:
+            within_noise = simscore >= noise_floor
         audit = _audit(entrant, jobs, results, margin)
         row = {
             "method": entrant.name,
@@ -39,7 +42,7 @@ def method_rows(jobs: CellJobs, results: Mapping[Job, Any], *, margin: float) ->
             **_measured(found, scores[RETRAIN]),
             "simscore": simscore,
             "rank": rank,
-            "within_noise": None if None in (rank, noise_floor) else simscore >= noise_floor,
+            "within_noise": within_noise,
             "audit": None if isinstance(audit, str) else asdict(audit),
         }
         row["undefined"] = _reasons(row) | ({"audit": audit} if isinstance(audit, str) else {})
@@ -47,23 +50,25 @@ def method_rows(jobs: CellJobs, results: Mapping[Job, Any], *, margin: float) ->
     return rows
 
 
-def baseline_rows(jobs: CellJobs, results: Mapping[Job, Any]) -> list[Row]:
+def baseline_rows(jobs: CellJobs, results: Mapping[Job, Any]) -> list[Record]:
     found = results[jobs.baselines]
     if isinstance(found, Failed):
         return [{"label": "Baselines", "failed": found.reason, "metrics": None}]
     return [{"label": name, "failed": None, "metrics": metrics} for name, metrics in found.items()]
 
 
-def _measured(found: Scores | Failed, retrain: Scores | Failed) -> Row:
+def _measured(found: Scores | Failed, retrain: Scores | Failed) -> Record:
     if isinstance(found, Failed):
         return dict.fromkeys((*_UNDEFINED_WHEN_FAILED, "canaries")) | {
             "warnings": [],
             "history": [],
         }
-    timed = isinstance(retrain, Scores) and found.changed_share > 0
+    speedup = None
+    if isinstance(retrain, Scores) and found.changed_share > 0:
+        speedup = retrain.seconds / found.seconds
     return {
         "seconds": found.seconds,
-        "speedup": retrain.seconds / found.seconds if timed else None,
+        "speedup": speedup,
         "changed_share": found.changed_share,
         "metrics": found.metrics,
         "mia": found.attack.member_share,
@@ -114,7 +119,7 @@ def _audit(
         return str(error)
 
 
-def _reasons(row: Row) -> dict[str, str]:
+def _reasons(row: Record) -> dict[str, str]:
     if row["failed"]:
         return dict.fromkeys((*_UNDEFINED_WHEN_FAILED, "simscore"), "the method failed")
     reasons = {
