@@ -2,7 +2,7 @@
 
     python benchmarks/candidates.py [TRIPS ROADS]
 
-Without files it uses the generated city.
+Without files it uses the generated city. Times are CPU time on one thread.
 """
 
 import argparse
@@ -29,13 +29,13 @@ def main() -> None:
         trips, roads = city.trips, city.roads
     xy = roads.projection.to_metres(trips.lon, trips.lat)
 
-    start = time.perf_counter()
+    start = time.process_time()
     roads.candidates(xy[:1])
     print(
-        f"{len(xy):,} points, {len(roads):,} edges; first call {time.perf_counter() - start:.2f} s"
+        f"{len(xy):,} points, {len(roads):,} edges; first call {time.process_time() - start:.2f} s"
     )
-    seconds = min(timeit.repeat(lambda: roads.candidates(xy, grow=True), number=1, repeat=3))
-    rate = len(xy) / seconds
+    timer = timeit.Timer(lambda: roads.candidates(xy, grow=True), timer=time.process_time)
+    rate = len(xy) / min(timer.repeat(repeat=3, number=1))
     print(f"{rate:,.0f} points/s, {rate / BASELINE_POINTS_S:.0f}x the study's code on Porto")
 
 

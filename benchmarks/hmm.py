@@ -1,4 +1,4 @@
-"""HMM matching on one thread, with 10 candidates within 50 m.
+"""HMM matching in CPU time on one thread, with 10 candidates within 50 m.
 
     python benchmarks/hmm.py [TRIPS ROADS]
 
@@ -9,6 +9,7 @@ the same points, leaving out its table of paths and the conversion of its input.
 import argparse
 import importlib.util
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 
@@ -23,7 +24,7 @@ MAX_TRIPS = 2_000
 
 
 def best_seconds(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=3))
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=3))
 
 
 def fastmm_seconds(trips: trajdata.Trajectories, roads: trajdata.RoadNetwork) -> float:
@@ -32,11 +33,11 @@ def fastmm_seconds(trips: trajdata.Trajectories, roads: trajdata.RoadNetwork) ->
     network = fastmm.Network()
     for edge, line in enumerate(np.split(roads.xy, roads.offsets[1:-1])):
         source, target = int(roads.source[edge]), int(roads.target[edge])
-        network.add_edge(edge, source=source, target=target, geom=line.tolist())
+        network.add_edge(edge, source=source, target=target, geom=list(map(tuple, line)))
     network.finalize()
     xy = roads.projection.to_metres(trips.lon, trips.lat)
     tracks = [
-        fastmm.Trajectory.from_xy_tuples(track.tolist())
+        fastmm.Trajectory.from_xy_tuples(list(map(tuple, track)))
         for track in np.split(xy, trips.offsets[1:-1])
     ]
     options = {"max_candidates": 10, "candidate_search_radius": 50, "gps_error": 10}

@@ -48,7 +48,7 @@ class SegmentTree(NamedTuple):
 
 def build_tree(xy: Floats, fraction: Floats, offsets: Ints) -> SegmentTree:
     """Index the edges whose vertices lie at ``xy``, each at its ``fraction`` of the edge."""
-    first = np.delete(np.arange(len(xy)), offsets[1:] - 1)
+    first: Ints = np.delete(np.arange(len(xy)), offsets[1:] - 1)
     depth = max(0, math.ceil(math.log2(len(first) / _LEAF_SIZE)))
     # Repeating a few segments fills all leaves alike, and a search reports an edge only once.
     first = np.resize(first, math.ceil(len(first) / 2**depth) * 2**depth)

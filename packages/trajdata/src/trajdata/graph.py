@@ -70,7 +70,8 @@ class Workspace(NamedTuple):
 
 def build_graph(successor: Ints, offsets: Ints, nodes_xy: Floats, length_m: Floats) -> Graph:
     n_edges = len(length_m)
-    turns = csr_array((np.ones(len(successor)), successor, offsets), shape=(n_edges, n_edges))
+    ones = np.ones(len(successor))
+    turns = csr_array((ones, (ragged.owners(offsets), successor)), shape=(n_edges, n_edges))
     piece = csgraph.connected_components(turns, connection="weak")[1].astype(np.int64)
     part = csgraph.connected_components(turns, connection="strong")[1]
     largest_first = np.argsort(-np.bincount(part)[part], kind="stable")

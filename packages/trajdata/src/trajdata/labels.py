@@ -106,4 +106,4 @@ def _never_falling(fraction: Floats, visit: Ints) -> Floats:
     keyed = visit + 1j * fraction
     highest_so_far = np.maximum.accumulate(keyed).imag
     lowest_to_come = np.minimum.accumulate(keyed[::-1]).imag[::-1]
-    return (highest_so_far + lowest_to_come) / 2
+    return np.asarray((highest_so_far + lowest_to_come) / 2)

@@ -83,7 +83,7 @@ def choose_departures(driver: Ints, rng: np.random.Generator) -> Floats:
     commute = rng.normal(usual_hours[driver, rng.integers(2, size=n_trips)], 0.4)
     other = rng.normal(14, 4.5, n_trips) % 24
     hour = np.where((day % 7 < 5) & (rng.random(n_trips) < 0.6), commute, other)
-    return np.floor(_FIRST_MONDAY + 86_400 * day + 3_600 * hour)
+    return np.asarray(np.floor(_FIRST_MONDAY + 86_400 * day + 3_600 * hour))
 
 
 def congestion(time: Floats) -> Floats:

@@ -138,7 +138,8 @@ def _gps_error(trip: Ints, interval_s: float, rng: np.random.Generator) -> Float
     knots = rng.normal(size=(2, int(ticks[-1]) + 2))
     drift = np.column_stack([np.interp(ticks, np.arange(len(axis)), axis) for axis in knots])
     jitter = rng.normal(size=(n_points, 2)) * np.where(rng.random((n_points, 1)) < 0.02, 2.5, 0.5)
-    return (drift + jitter) * rng.lognormal(0, 0.25, (trip[-1] + 1, 1))[trip]
+    reception = rng.lognormal(0, 0.25, (trip[-1] + 1, 1))[trip]
+    return np.asarray(reception * (drift + jitter))
 
 
 def _names(prefix: str, n: int) -> Texts:

@@ -65,7 +65,7 @@ def _junctions(n: int, size_m: float, rng: np.random.Generator) -> Floats:
     lines = size_m * ((lines - lines[:, :1]) / np.ptp(lines, axis=1, keepdims=True) - 0.5)
     xy = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, 2)
     bend = np.column_stack([_waves(xy, 2_500, rng), _waves(xy, 2_500, rng)])
-    return xy + 90 * bend + rng.uniform(-22, 22, xy.shape)
+    return np.asarray(xy + 90 * bend + rng.uniform(-22, 22, xy.shape))
 
 
 def _streets(n: int, rng: np.random.Generator) -> tuple[Ints, Ints, Ints, Ints]:
