@@ -34,8 +34,9 @@ FROM edges JOIN (
 ORDER BY edge"""
 
 # A spreadsheet runs a cell that starts like a formula, even in quotes, unless it starts with '.
-_AS_TEXT = r"""
-if(regexp_matches({0}, '^[=+@\t\r-]') AND NOT regexp_full_match({0}, '-[\d.]+'), '''' || {0}, {0})"""
+_AS_TEXT = r"""CASE
+    WHEN regexp_matches({0}, '^[=+@\t\r-]') AND NOT regexp_full_match({0}, '-[\d.]+')
+    THEN chr(39) || {0} ELSE {0} END"""
 
 
 def write_trips(

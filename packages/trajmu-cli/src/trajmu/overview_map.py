@@ -12,7 +12,7 @@ _MAX_POINTS = 200_000
 
 
 def draw_map(trips: Trajectories, roads: RoadNetwork | None, path: str | Path) -> None:
-    """Save the map. It leaves out the farthest points, so that a stray fix can't shrink the city."""
+    """Save the map, without the farthest points: a stray fix would shrink the city to a dot."""
     step = math.ceil(trips.n_points / _MAX_POINTS)
     lon, lat = trips.lon[::step], trips.lat[::step]
     box = Box.of(lon, lat, trim=0.002 if len(lon) > 1000 else 0)

@@ -28,7 +28,7 @@ class Account:
             self.dropped[reason] = self.dropped.get(reason, 0) + int(count)
 
     def screen(
-        self, things: str, faults: Mapping[str, Bools], locate: Callable[[int], str]
+        self, things: str, faults: Mapping[str, Bools], locate: Callable[[Bools], str]
     ) -> Bools:
         """Which things have none of the faults. Each of the others is counted under its first.
 
@@ -39,7 +39,7 @@ class Account:
         counts = {}
         for fault, marked in faults.items():
             if (bad := good & marked).any():
-                counts[f"{things} {fault} (first: {locate(int(bad.argmax()))})"] = int(bad.sum())
+                counts[f"{things} {fault} (first: {locate(bad)})"] = int(bad.sum())
                 good &= ~bad
         if 2 * sum(counts.values()) > len(good):
             worst = max(counts, key=counts.__getitem__)

@@ -23,7 +23,7 @@ Vocabulary: TypeAlias = Mapping[str, Sequence[str]]
 #: A separator that no text holds: each line is one cell.
 WHOLE_LINES = "\x1f"
 FRAME = "frame"
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _TYPED: dict[str, Literal["parquet", "json"]] = {
     ".parquet": "parquet",
     ".pq": "parquet",
@@ -59,7 +59,7 @@ class Layout:
         return shown + (", ..." if len(self.names) > 25 else "")
 
     def scan(self, files: Sequence[File]) -> str:
-        """A relation with the cells ``c0``, ``c1``..., and ``file_index``, ``blank``, ``ragged``."""
+        """A relation of the cells ``c0``, ``c1``... and ``file_index``, ``blank``, ``ragged``."""
         cells = [f"c{i}" for i in range(len(self.names))]
         if self.kind == "text":
             rows, ragged = self._text(files, cells), self._ragged(cells)
@@ -112,7 +112,7 @@ def layout_of(database: Database, file: File, vocabulary: Vocabulary) -> Layout:
     head = head_of(file)
     layouts = [
         Layout(tuple(row), separator=separator, skip=number)
-        for separator in _SEPARATORS
+        for separator in SEPARATORS
         for number, row in enumerate(rows_of(head, separator), start=1)
     ]
     header = max(layouts, key=lambda layout: len(layout.find(vocabulary)))

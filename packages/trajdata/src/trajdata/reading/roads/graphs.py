@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
-
 from trajdata.database import Database
 from trajdata.errors import DataError
 from trajdata.reading import tables
@@ -19,6 +17,9 @@ from trajdata.reading.values import to_wgs84
 
 
 def read_graphml(file: File) -> Any:
+    # Here, because every process that imports the package would pay for it.
+    import networkx as nx
+
     parse_xml(file)
     try:
         return nx.read_graphml(file.path, force_multigraph=True)
@@ -27,7 +28,7 @@ def read_graphml(file: File) -> Any:
 
 
 def graph_lines(database: Database, graph: Any, name: str, scratch: Path) -> Lines:
-    if not isinstance(graph, nx.Graph):
+    if not hasattr(graph, "is_multigraph"):
         raise TypeError(f"roads must be a path or a networkx graph, not {type(graph).__name__}")
     lines = table_lines(database, tables.as_csv(_rows(graph), name, scratch), Account())
     if crs := graph.graph.get("crs"):

@@ -17,6 +17,7 @@ _BACKWARD = {"-1", "-1.0", "reverse", "tf", "backward"}
 # Where fewer lines than this have a twin in the other direction, streets are stored once.
 _FEW_TWINS = 0.05
 _MAX_ESTIMATED_NODES = 0.1
+_SAME_NODE_DEGREES = 0.001
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +77,9 @@ def network_of(lines: Lines, account: Account) -> tuple[RoadNetwork, Bools]:
         nodes = _end_places(lines)
         account.understood["nodes"] = "where lines end at the same place"
     else:
-        nodes = np.unique(lines.ends.astype(str), return_inverse=True)[1].reshape(-1, 2)
+        nodes = _node_numbers(lines.ends)
         lines = _fill_geometry(_orient(lines, nodes), nodes, account)
+        _check_nodes(lines, nodes, account)
 
     forward, backward = _directions(lines, nodes, account)
     rows = np.concatenate([np.flatnonzero(forward), np.flatnonzero(backward)])
@@ -114,7 +116,11 @@ def usable(lines: Lines, account: Account) -> Lines:
     }
     if lines.ends is not None:
         faults["with no node id"] = (lines.ends == "").any(axis=1)
-    return lines.take(np.flatnonzero(account.screen("roads", faults, lines.locate)))
+        nodes = _node_numbers(lines.ends)
+        other_lines = np.bincount(nodes.ravel())[nodes] - 1 - (nodes[:, :1] == nodes[:, 1:])
+        faults["with no readable line"] |= (lengths == 0) & ~other_lines.any(axis=1)
+    good = account.screen("roads", faults, lambda bad: lines.locate(int(bad.argmax())))
+    return lines.take(np.flatnonzero(good))
 
 
 def road_classes(highway: Texts) -> Ints:
@@ -135,6 +141,25 @@ def allowed_directions(oneway: Texts) -> tuple[Bools, Bools]:
         words = [{"f": "yes", "t": "-1"}.get(word, word) for word in words]
     forward = np.array([word not in _BACKWARD for word in words], dtype=np.bool_)
     return forward, np.array([word not in _FORWARD for word in words], dtype=np.bool_)
+
+
+def _node_numbers(ends: Texts) -> Ints:
+    """Numbers in the order of the ids. A data frame with a gap in a column writes 7 as 7.0."""
+    ids = [name.removesuffix(".0") for name in ends.ravel()]
+    number = {name: i for i, name in enumerate(sorted(set(ids), key=lambda s: (len(s), s)))}
+    return np.array([number[name] for name in ids], dtype=np.int64).reshape(-1, 2)
+
+
+def _check_nodes(lines: Lines, nodes: Ints, account: Account) -> None:
+    """Columns named like nodes may hold something else, such as the names of cross streets."""
+    ends = np.stack([lines.offsets[:-1], lines.offsets[1:] - 1], axis=1)
+    apart = np.zeros(nodes.shape, dtype=np.bool_)
+    for axis in (lines.lon, lines.lat):
+        position = np.empty(nodes.max() + 1)
+        position[nodes] = axis[ends]
+        apart |= np.abs(position[nodes] - axis[ends]) > _SAME_NODE_DEGREES
+    if count := int(apart.any(axis=1).sum()):
+        account.notes.append(f"{count:,} roads end far from other roads with the same node id.")
 
 
 def _end_places(lines: Lines) -> Ints:

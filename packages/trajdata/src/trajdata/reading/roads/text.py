@@ -30,7 +30,7 @@ def table_lines(database: Database, file: File, account: Account) -> Lines:
 
 
 def edge_osm_lines(database: Database, file: File) -> Lines:
-    """``id u v n lat lon lat lon ...``, with each edge's class in ``wayTypeOSM.txt`` if that is there."""
+    """``id u v n lat lon lat lon ...``, with the classes in an optional ``wayTypeOSM.txt``."""
     cells = {"id": "cell[1]", "source": "cell[2]", "target": "cell[3]"}
     rows = _spaced(file)
     if (types := _beside(file, "wayTypeOSM.txt")).path.is_file() and not types.is_empty:
@@ -78,9 +78,8 @@ def _lines(
     rows_above: int = 0,
 ) -> Lines:
     texts = "".join(f', words({cell}) AS "{role}"' for role, cell in cells.items())
-    database.execute(
-        f"CREATE TABLE roads AS SELECT blank, ({vertices})::DOUBLE[][] AS vertices {texts} FROM {rows}"
-    )
+    database.execute(f"""CREATE TABLE roads AS
+        SELECT blank, ({vertices})::DOUBLE[][] AS vertices {texts} FROM {rows}""")
     roles = "".join(f', "{role}"' for role in cells)
     row, lengths, *columns = fetch(
         database, f"SELECT rowid, coalesce(len(vertices), 0) {roles} FROM roads WHERE NOT blank"

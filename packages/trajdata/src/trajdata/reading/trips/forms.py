@@ -1,7 +1,7 @@
 """Each form that trips come in, as a mapping from its cells to the same few roles."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -82,16 +82,15 @@ _BEIJING = Form(
     },
     columns={"geometry": "user,time,lon,lat;..."},
 )
-_NUMBER = r'"?\s*-?\d+\.?\d*"?\s*'
-_ID = "[^,;]*"
-_HEADERLESS = {
-    rf"({_ID},{_NUMBER},{_NUMBER},{_NUMBER};)+.*": _BEIJING,
-    rf'{_ID},\s*"?\d{{4}}-[-\d :]+"?,{_NUMBER},{_NUMBER}': _fixed(
-        "T-Drive", "user time lon lat", timezone="Asia/Shanghai"
-    ),
-    rf'{_ID},{_ID},\s*"?\d{{10}}"?,{_NUMBER},{_NUMBER}': _fixed(
-        "DiDi", "user trip time lon lat", datum="gcj02", thin_s=5, gap_s=GAP_S
-    ),
+_T_DRIVE = _fixed("T-Drive", "user time lon lat", timezone="Asia/Shanghai")
+_DIDI = _fixed("DiDi", "user trip time lon lat", datum="gcj02", thin_s=5, gap_s=GAP_S)
+
+# What a row looks like in each form that has no header, with its cells joined by a bar.
+_NUMBER = r"-?\d+([.,]\d*)?(E[+-]\d+)?"
+_BEIJING_LINE = rf"[^,;]*(,{_NUMBER}){{3}};[^,;]*,\d{{9}}.*"
+_SHAPES = {
+    rf"[^|]*\|\d[^|]*\d:\d\d(\|{_NUMBER}){{2}}": _T_DRIVE,
+    rf"[^|]*\|[^|]*\|\d{{10}}([.,]\d+)?(\|{_NUMBER}){{2}}": _DIDI,
 }
 
 
@@ -140,6 +139,7 @@ def named_form(layout: Layout, options: ReadOptions, source: str) -> Form:
             f"{source} has no column for {', '.join(missing)}. It has: {layout.listing()}. "
             f"Name {'them' if missing[1:] else 'it'} with "
             + ", ".join(f"--{role}-column" for role in missing)
+            + " (by number, if there is no header)"
         )
     is_porto = {"polyline", "timestamp"} <= set(map(plain, layout.names)) and not by_point
     return Form(
@@ -167,8 +167,15 @@ def _vocabulary(options: ReadOptions) -> tables.Vocabulary:
 
 
 def _headerless(head: str) -> Form | None:
-    lines = [line for line in head.splitlines()[:50] if line.strip()]
-    for pattern, form in _HEADERLESS.items():
-        if 2 * sum(bool(re.fullmatch(pattern, line)) for line in lines) >= max(len(lines), 1):
-            return form
+    def most_match(pattern: str, lines: list[str]) -> bool:
+        matches = [bool(re.fullmatch(pattern, line)) for line in lines if line]
+        return 2 * sum(matches) >= max(len(matches), 1)
+
+    if most_match(_BEIJING_LINE, [line[:200] for line in head.splitlines()[:50]]):
+        return _BEIJING
+    for mark in tables.SEPARATORS:
+        rows = ["|".join(map(str.strip, row)).rstrip("|") for row in tables.rows_of(head, mark)]
+        for pattern, form in _SHAPES.items():
+            if most_match(pattern, rows):
+                return replace(form, layout=replace(form.layout, separator=mark))
     return None

@@ -31,7 +31,7 @@ class Points:
         marked: Whether the file marks the groups as trips, rather than as whole vehicles.
         things: What messages call a point, in the plural.
         faults: Per point, what was found wrong besides its values.
-        locate: A point's file and row, in words.
+        locate: The file and row of the earliest of the marked points, in words.
     """
 
     lon: Floats
@@ -43,7 +43,7 @@ class Points:
     marked: bool
     things: str
     faults: dict[str, Bools]
-    locate: Callable[[int], str]
+    locate: Callable[[Bools], str]
 
 
 def sample(n_trips: int, options: ReadOptions, account: Account) -> Ints:
@@ -154,7 +154,7 @@ class Rows:
             marked=trip == "trip",
             things="rows",
             faults=faults,
-            locate=lambda point: self.locate(row[point]),
+            locate=lambda bad: self.locate(row[bad].min()),
         )
 
     def _trip_rows(self, trip: str | None, user: str | None) -> Points:
@@ -188,7 +188,7 @@ class Rows:
             faults["whose times and coordinates differ in number"] = n_times != lengths
         else:
             faults["with no readable time"] = np.isnan(start + interval)[chosen]
-        good = account.screen("rows", faults, lambda i: self.locate(rows[chosen[i]]))
+        good = account.screen("rows", faults, lambda bad: self.locate(rows[chosen[bad][0]]))
         if not good.all():
             keep = np.repeat(good, lengths)
             lon, lat, lengths, chosen = lon[keep], lat[keep], lengths[good], chosen[good]
@@ -209,8 +209,8 @@ class Rows:
             marked=True,
             things="points",
             faults={},
-            locate=lambda point: self.locate(
-                rows[chosen[offsets.searchsorted(point, "right") - 1]]
+            locate=lambda bad: self.locate(
+                rows[chosen[offsets.searchsorted(bad.argmax(), "right") - 1]]
             ),
         )
 
@@ -238,6 +238,9 @@ def _insertion(form: Form, files: Sequence[File], files_before: int) -> str:
         day = f"regexp_replace(trim({date}), '[ T]00:00(:00)?$', '')"
         cells["time"] = rf"""if(regexp_matches({cells["time"]}, '^\s*\d\d?:'),
             {day} || ' ' || trim({cells["time"]}), {cells["time"]})"""
+    # macOS spells an accent as a separate character; that must not make one user into two.
+    for role in {"trip", "id", "user"} & set(cells):
+        cells[role] = f"nfc_normalize({cells[role]})"
     columns = ", ".join(
         f'{"number" if role in ("lon", "lat", "interval") else "words"}({cell}) AS "{role}"'
         for role, cell in cells.items()

@@ -1,5 +1,6 @@
 """From times as people write them to seconds since 1970."""
 
+import re
 from difflib import get_close_matches
 
 import numpy as np
@@ -15,8 +16,7 @@ ROUNDED = r"\d([.,]\d{1,5})?E\+\d\d"
 _SAMPLE = 20_000
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # Each unit's range covers the years 1973 to 5138, and no two overlap.
-_BY_SIZE = "CASE WHEN n < 1e11 THEN n WHEN n < 1e14 THEN n / 1e3 WHEN n < 1e17 THEN n / 1e6 \
-ELSE n / 1e9 END"
+_BY_SIZE = "n / if(n < 1e11, 1, if(n < 1e14, 1e3, if(n < 1e17, 1e6, 1e9)))"
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _ZONE = r"(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?"
 _PARTS = rf"(?i)^(.*?)[ ,T_]+(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)? ?({_ZONE})$"
@@ -49,6 +49,8 @@ def define_seconds(database: Database, stamps: str, options: ReadOptions, accoun
     numbers = numbers[np.isfinite(numbers)]
     if 2 * len(numbers) < len(texts):
         body, words = _from_text(database, stamps, options, account), "dates and times"
+        if any(parts and not parts[4] for parts in map(re.compile(_PARTS).match, texts)):
+            _note_zone(options, account)
     elif not options.time_unit and (digits := _packed_format(float(np.median(numbers)))):
         body, words = _local(f"try_strptime(t, '{digits}')"), "digits from the year to the minute"
         _note_zone(options, account)
@@ -89,19 +91,14 @@ def _local(timestamp: str) -> str:
 
 
 def _from_text(database: Database, stamps: str, options: ReadOptions, account: Account) -> str:
-    [zoneless] = fetch(
-        database,
-        rf"SELECT t FROM {stamps} WHERE regexp_matches(t, '(?i)\d:\d\d(:[\d.,]+)? ?([AP]M)?$') AND NOT regexp_matches(t, ':.*[+-]\d\d:\d\d$') LIMIT 1",
-    )
-    if len(zoneless):
-        _note_zone(options, account)
     order = "%d-%m" if _is_day_first(database, stamps, options, account) else "%m-%d"
     dates = [f"{order}-%y", f"{order}-%Y", *_DATES]
-    database.execute(rf"""
-        CREATE MACRO respell(p) AS
-            strftime(try_strptime(regexp_replace(p.day, '[ ,./-]+', '-', 'g'), {dates}), '%Y-%m-%d ')
-            || strftime(try_strptime(replace(p.clock, ',', '.') || p.half, {_CLOCKS}), '%X.%f')
-            || regexp_replace(regexp_replace(p.zone, '(?i)^[a-z]+$', 'Z'), '(?i)^[a-z]{{3}}', '')""")
+    day = f"try_strptime(regexp_replace(p.day, '[ ,./-]+', '-', 'g'), {dates})"
+    clock = f"try_strptime(replace(p.clock, ',', '.') || p.half, {_CLOCKS})"
+    zone = "regexp_replace(regexp_replace(p.zone, '(?i)^[a-z]+$', 'Z'), '(?i)^[a-z]{3}', '')"
+    database.execute(
+        f"CREATE MACRO respell(p) AS strftime({day}, '%x ') || strftime({clock}, '%X.%f') || {zone}"
+    )
     parts = f"regexp_extract(t, '{_PARTS}', ['day', 'clock', 'half', 'zone'])"
     return _local(f"CASE WHEN regexp_full_match(t, '{_ISO}') THEN t ELSE respell({parts}) END")
 
