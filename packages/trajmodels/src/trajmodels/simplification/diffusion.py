@@ -15,7 +15,7 @@ from trajdata.arrays import Bools, Floats, Ints
 from trajmodels.nn import Encoder, Pairing, as_floats, sinusoids
 from trajmodels.simplification.examples import SHAPE_FEATURES, SimplificationExamples
 from trajmodels.simplification.settings import DiffusionSettings
-from trajmodels.simplification.windows import Layout
+from trajmodels.simplification.windows import top_places
 from trajmodels.task import evaluating
 
 
@@ -24,13 +24,15 @@ class Condition:
     """Windows, each followed by a fixed number of slots for its simplification.
 
     Attributes:
+        table, filled: A row of indices of points for each window, and where it isn't padding.
         order: Puts ``[all points ‖ all slots]`` into that order.
         slots: Where the slots then are.
     """
 
     shape: Tensor
     place: Tensor
-    layout: Layout
+    table: Tensor
+    filled: Tensor
     pairing: Pairing
     joint_pairing: Pairing
     order: Tensor
@@ -39,13 +41,15 @@ class Condition:
     @classmethod
     def of(cls, examples: SimplificationExamples, windows: Ints, picks: int) -> Self:
         points, offsets = examples.windows.points(windows)
+        table, filled = examples.windows.table(windows)
         slot_offsets = picks * np.arange(len(offsets))
         owners = np.concatenate([ragged.owners(offsets), ragged.owners(slot_offsets)])
         order = np.argsort(owners, kind="stable")
         return cls(
             shape=torch.from_numpy(examples.shape[points]),
             place=torch.from_numpy(ragged.positions(offsets)),
-            layout=Layout.of(offsets),
+            table=torch.from_numpy(table - table[:, :1] + offsets[:-1, None]),
+            filled=torch.from_numpy(filled),
             pairing=Pairing.of(offsets),
             joint_pairing=Pairing.of(offsets + slot_offsets),
             order=torch.from_numpy(order),
@@ -81,8 +85,9 @@ class Simplifications:
         scores[ragged.gather(examples.source.offsets, examples.rows)[0]] = importance
         kept = np.zeros((len(windows), settings.picks), dtype=np.int64)
         for part in windows.in_chunks(examples.rows):
-            points, offsets = windows.points(part)
-            kept[part] = Layout.of(offsets).top(as_floats(scores[points]), settings.picks).numpy()
+            table, filled = windows.table(part)
+            best = top_places(as_floats(scores[table]), torch.from_numpy(filled), settings.picks)
+            kept[part] = best.numpy()
         return cls(examples, kept, settings)
 
     def __len__(self) -> int:
@@ -136,31 +141,31 @@ class Diffusion(nn.Module):
 
     def forward(self, batch: DiffusionBatch) -> tuple[Tensor, Tensor, Tensor]:
         """The denoised vectors, the clean ones, and how near the former are to each point."""
-        layout = batch.condition.layout
-        points = self.encode(batch.condition)
-        clean = _rows(points, layout.table.gather(1, batch.kept))
+        condition = batch.condition
+        points = self.encode(condition)
+        clean = _rows(points, condition.table.gather(1, batch.kept))
         signal = self.signal[batch.step].view(-1, 1, 1)
         noisy = signal.sqrt() * clean + (1 - signal).sqrt() * batch.noise
-        denoised = self.denoise(noisy, batch.step, points, batch.condition)
-        return denoised, clean, _nearness(denoised, points, layout)
+        denoised = self.denoise(noisy, batch.step, points, condition)
+        return denoised, clean, _nearness(denoised, points, condition)
 
     def sample(self, condition: Condition) -> Tensor:
         """Each window's picks, as indices of points: strided DDIM, then the nearest free point."""
-        settings, layout = self.settings, condition.layout
+        settings = self.settings
         points = self.encode(condition)
         strides = torch.linspace(settings.steps - 1, 0, settings.sampling_steps + 1)
         steps = strides.to(points.device, torch.int64)
-        clean = noisy = self.first_noise.expand(len(layout.table), -1, -1)
+        clean = noisy = self.first_noise.expand(len(condition.table), -1, -1)
         for step, following in pairwise(steps):
             clean = self.denoise(noisy, step[None], points, condition)
             signal, next_signal = self.signal[step], self.signal[following]
             noise = (noisy - signal.sqrt() * clean) / (1 - signal).sqrt()
             noisy = next_signal.sqrt() * clean + (1 - next_signal).sqrt() * noise
 
-        taken = torch.zeros_like(layout.filled)
-        for nearness in _nearness(clean, points, layout).unbind(1):
+        taken = torch.zeros_like(condition.filled)
+        for nearness in _nearness(clean, points, condition).unbind(1):
             taken.scatter_(1, nearness.masked_fill(taken, -torch.inf).argmax(1, keepdim=True), True)
-        return layout.table[taken]
+        return condition.table[taken]
 
     def pick(self, examples: SimplificationExamples) -> Bools:
         """Mark the picks of these trips among the points of the examples' ``source``."""
@@ -177,10 +182,10 @@ def _rows(points: Tensor, table: Tensor) -> Tensor:
     return points.index_select(0, table.flatten()).view(*table.shape, -1)
 
 
-def _nearness(vectors: Tensor, points: Tensor, layout: Layout) -> Tensor:
+def _nearness(vectors: Tensor, points: Tensor, condition: Condition) -> Tensor:
     """Scaled dot products with the window's points, which all have the same length."""
-    products = vectors @ _rows(points, layout.table).mT / points.shape[1] ** 0.5
-    return products.masked_fill(~layout.filled[:, None], -torch.inf)
+    products = vectors @ _rows(points, condition.table).mT / points.shape[1] ** 0.5
+    return products.masked_fill(~condition.filled[:, None], -torch.inf)
 
 
 def _loss(output: tuple[Tensor, Tensor, Tensor], batch: DiffusionBatch) -> Tensor:

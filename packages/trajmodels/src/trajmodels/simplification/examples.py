@@ -12,23 +12,38 @@ from torch import Tensor
 from trajdata import Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints
 from trajmodels.examples import Examples
-from trajmodels.nn import Pairing, as_floats
+from trajmodels.nn import as_floats
 from trajmodels.simplification.grid import Grid
-from trajmodels.simplification.windows import Layout, Windows, padded_blocks
+from trajmodels.simplification.windows import Windows
 
 SHAPE_FEATURES = 4
 
 
 @dataclass(frozen=True, eq=False)
-class GraphBatch:
-    """Star graphs: a node per point, linked both ways with its window's node."""
+class Stars:
+    """A block of star graphs, one a row: a node per point, linked both ways with the window's."""
 
     points: Tensor
     windows: Tensor
     neighbours: Tensor
     picked: Tensor
-    layout: Layout
-    pairing: Pairing
+    filled: Tensor
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Of one value per point, in each window."""
+        return (values * self.filled).sum(1) / self.filled.sum(1)
+
+
+@dataclass(frozen=True, eq=False)
+class GraphBatch:
+    """Blocks of like length, which need little padding.
+
+    Attributes:
+        rows: Where each trip's window is, once the blocks are laid end to end.
+    """
+
+    blocks: list[Stars]
+    rows: Tensor
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -60,15 +75,15 @@ class SimplificationExamples(Examples[Trajectories, GraphBatch]):
         neighbours: int,
     ) -> Self:
         """Examples that have no picks yet."""
-        rows = np.arange(len(trips))
         nearest = np.empty((trips.n_points, neighbours), dtype=np.int32)
-        for part in windows.in_chunks(rows):
-            points, offsets = windows.points(part)
-            nearest[points] = _nearest(torch.from_numpy(vectors[points]), offsets, neighbours)
+        for block in windows.blocks(np.arange(len(windows))):
+            table, filled = windows.table(block)
+            found = _nearest(torch.from_numpy(vectors[table]), torch.from_numpy(filled), neighbours)
+            nearest[table[filled]] = found.numpy()[filled]
         sums = np.add.reduceat(vectors, windows.offsets[:-1])
         return cls(
             source=trips,
-            rows=rows,
+            rows=np.arange(len(trips)),
             windows=windows,
             vectors=vectors,
             window_vectors=sums / np.diff(windows.offsets)[:, None].astype(np.float32),
@@ -78,30 +93,29 @@ class SimplificationExamples(Examples[Trajectories, GraphBatch]):
         )
 
     def fetch(self, indices: Ints, rng: np.random.Generator) -> GraphBatch:
-        return self.batch_of(self.windows.draw(self.rows[indices], rng))
+        windows = self.windows.draw(self.rows[indices], rng)
+        blocks = self.windows.blocks(windows)
+        rows = torch.from_numpy(np.argsort(np.concatenate(blocks)))
+        return GraphBatch([self.stars(windows[block]) for block in blocks], rows)
 
-    def batch_of(self, windows: Ints) -> GraphBatch:
-        points, offsets = self.windows.points(windows)
-        return GraphBatch(
-            points=torch.from_numpy(self.vectors.take(points, axis=0)),
+    def stars(self, windows: Ints) -> Stars:
+        table, filled = self.windows.table(windows)
+        return Stars(
+            points=torch.from_numpy(self.vectors.take(table, axis=0)),
             windows=torch.from_numpy(self.window_vectors[windows]),
-            neighbours=torch.from_numpy(self.neighbours.take(points, axis=0)).long(),
-            picked=as_floats(self.picked[points]),
-            layout=Layout.of(offsets),
-            pairing=Pairing.of(offsets),
+            neighbours=torch.from_numpy(self.neighbours.take(table, axis=0)).long(),
+            picked=as_floats(self.picked[table]),
+            filled=torch.from_numpy(filled),
         )
 
 
-def _nearest(vectors: Tensor, offsets: Ints, count: int) -> NDArray[np.int64]:
-    pairing, found = Pairing.of(offsets), []
-    for filled, unit in padded_blocks(pairing, F.normalize(vectors)):
-        own = torch.arange(filled.shape[1])[:, None]
-        cosines = (unit @ unit.mT).masked_fill_(~filled[:, None] | (own == own.T), -torch.inf)
-        if len(own) < count:
-            cosines = F.pad(cosines, (0, count - len(own)), value=-torch.inf)
-        best, places = cosines.topk(count)
-        found.append(torch.where(best > -torch.inf, places, own))
-    return pairing.queries.unpad(found).numpy()
+def _nearest(vectors: Tensor, filled: Tensor, count: int) -> Tensor:
+    unit, own = F.normalize(vectors, dim=2), torch.arange(filled.shape[1])[:, None]
+    cosines = (unit @ unit.mT).masked_fill_(~filled[:, None] | (own == own.T), -torch.inf)
+    if len(own) < count:
+        cosines = F.pad(cosines, (0, count - len(own)), value=-torch.inf)
+    best, places = cosines.topk(count)
+    return torch.where(best > -torch.inf, places, own)
 
 
 def _shape(xy: Floats, offsets: Ints) -> NDArray[np.float32]:

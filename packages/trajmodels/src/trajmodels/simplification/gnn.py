@@ -1,60 +1,76 @@
 """Graph attention on the stars that windows and their points form."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from trajmodels.nn import Dropout, Packing
-from trajmodels.simplification.examples import GraphBatch
+from trajmodels.nn import Dropout
+from trajmodels.simplification.examples import Stars
 from trajmodels.simplification.settings import GnnSettings
 
 _SLOPE = 0.2
 
 
+class _Nodes(NamedTuple):
+    """Nodes as a layer sees them. Per head: a message, and a score for each end of an edge."""
+
+    inputs: Tensor
+    value: Tensor
+    as_source: Tensor
+    as_target: Tensor
+
+
 class StarAttention(nn.Module):
     """A GAT layer (Veličković et al., 2018) with self-loops, on stars.
 
-    A point has two edges, from itself and from its window, so its softmax is a sigmoid.
+    Tensors have the shape (stars, nodes, ...), with one node a star for the windows.
     """
 
     def __init__(self, inputs: int, heads: int, width: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(inputs, heads * width, bias=False)
+        self.weight = nn.Parameter(torch.empty(heads * width, inputs))
         self.source = nn.Parameter(torch.empty(heads, width))
         self.target = nn.Parameter(torch.empty(heads, width))
         self.bias = nn.Parameter(torch.zeros(heads * width))
-        for weight in (self.linear.weight, self.source, self.target):
+        for weight in (self.weight, self.source, self.target):
             nn.init.xavier_uniform_(weight)
 
-    def forward(
-        self, points: Tensor, windows: Tensor, packing: Packing, *, update_windows: bool = True
-    ) -> tuple[Tensor, Tensor]:
+    def read(self, points: Tensor, windows: Tensor) -> tuple[_Nodes, _Nodes]:
+        """Folded into the linear map, the attention vectors score a node in the same product."""
         heads, width = self.source.shape
-        # Folded into the linear map, the attention vectors score a node straight from its input.
-        weight = self.linear.weight.view(heads, width, -1)
-        scorer = (torch.stack([self.source, self.target])[:, :, None] @ weight).view(2 * heads, -1)
-        point_source, point_target = (scorer @ points.T).T.split(heads, dim=1)
-        window_source, window_target = F.linear(windows, scorer).split(heads, dim=1)
-
+        scorer = torch.stack([self.source, self.target])[:, :, None] @ self._by_head()
+        weight = torch.cat([self.weight, scorer.flatten(0, 2)])
         # Attention weights sum to 1, so the bias can go in before the mixing.
-        point_values, window_values = (
-            F.linear(nodes, self.linear.weight, self.bias).view(-1, heads, width)
-            for nodes in (points, windows)
-        )
-        from_self = F.leaky_relu(point_source + point_target, _SLOPE)
-        from_window = F.leaky_relu(packing.spread(window_source) + point_target, _SLOPE)
-        share = torch.sigmoid(from_window - from_self)[:, :, None]
-        points = torch.lerp(point_values, packing.spread(window_values), share).flatten(1)
-        if not update_windows:
-            return points, windows
+        bias = F.pad(self.bias, (0, 2 * heads))
 
-        from_self = F.leaky_relu(window_source + window_target, _SLOPE)
-        from_point = F.leaky_relu(point_source + packing.spread(window_target), _SLOPE)
-        owner = packing.owner[:, None].expand_as(from_point)
-        highest = from_self.detach().scatter_reduce(0, owner, from_point.detach(), "amax")
-        own, each = (from_self - highest).exp(), (from_point - packing.spread(highest)).exp()
-        mixed = own[:, :, None] * window_values + packing.sum(each[:, :, None] * point_values)
-        return points, (mixed / (own + packing.sum(each))[:, :, None]).flatten(1)
+        def nodes(inputs: Tensor) -> _Nodes:
+            value, *scores = F.linear(inputs, weight, bias).split_with_sizes(
+                [heads * width, heads, heads], 2
+            )
+            return _Nodes(inputs, value.unflatten(2, (heads, width)), *scores)
+
+        return nodes(points), nodes(windows)
+
+    def to_points(self, points: _Nodes, windows: _Nodes) -> Tensor:
+        """A point has two edges, from itself and from its window, so its softmax is a sigmoid."""
+        from_self = F.leaky_relu(points.as_source + points.as_target, _SLOPE)
+        from_window = F.leaky_relu(windows.as_source + points.as_target, _SLOPE)
+        own_share = torch.sigmoid(from_self - from_window)[..., None]
+        # Adding the negative spares the backward pass a negation at every point.
+        return torch.addcmul(windows.value, points.value + -windows.value, own_share).flatten(2)
+
+    def to_windows(self, points: _Nodes, windows: _Nodes, filled: Tensor) -> Tensor:
+        """The inputs are mixed before the linear map, which spares a pass over every message."""
+        sources = points.as_source.masked_fill(~filled[:, :, None], -torch.inf)
+        scores = torch.cat([windows.as_source, sources], dim=1) + windows.as_target
+        shares = F.leaky_relu(scores, _SLOPE).mT.softmax(2)
+        mixed = torch.baddbmm(shares[:, :, :1] * windows.inputs, shares[:, :, 1:], points.inputs)
+        return (mixed[:, :, None] * self._by_head()).sum(3).flatten(1)[:, None] + self.bias
+
+    def _by_head(self) -> Tensor:
+        return self.weight.view(*self.source.shape, -1)
 
 
 class GNN(nn.Module):
@@ -66,8 +82,8 @@ class GNN(nn.Module):
         self.dropout = Dropout(settings.dropout)
         self.second = StarAttention(settings.heads * settings.width, 1, settings.width)
 
-    def forward(self, batch: GraphBatch) -> Tensor:
-        packing = batch.layout.packing
-        hidden = self.first(batch.points, batch.windows, packing)
-        points, windows = (self.dropout(F.elu(nodes)) for nodes in hidden)
-        return F.normalize(self.second(points, windows, packing, update_windows=False)[0])
+    def forward(self, stars: Stars) -> Tensor:
+        nodes = self.first.read(stars.points, stars.windows[:, None])
+        hidden = self.first.to_points(*nodes), self.first.to_windows(*nodes, stars.filled)
+        nodes = self.second.read(*(self.dropout(F.elu(each)) for each in hidden))
+        return F.normalize(self.second.to_points(*nodes), dim=2)

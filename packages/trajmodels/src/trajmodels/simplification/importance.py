@@ -1,5 +1,8 @@
 """From the GNN's vectors to each point's importance, and to the GNN's loss."""
 
+import math
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -8,8 +11,8 @@ from torch import Tensor, nn
 import unlearn
 from trajdata import ragged
 from trajdata.arrays import Floats
-from trajmodels.simplification.examples import GraphBatch, SimplificationExamples
-from trajmodels.simplification.windows import padded_blocks
+from trajmodels.simplification.examples import GraphBatch, SimplificationExamples, Stars
+from trajmodels.simplification.windows import top_places
 from trajmodels.task import evaluating
 
 _GLOBALITY_WEIGHT = 0.3
@@ -19,78 +22,108 @@ _GRAM_POINTS = 3
 _LEAST_MEAN_GLOBALITY = -4.0
 
 
-def uniqueness_and_globality(z: Tensor, batch: GraphBatch) -> tuple[Tensor, Tensor]:
+class _PairSums(torch.autograd.Function):
+    """Per point, Σ z·z′ over its neighbours and Σ exp(4 z·z′) over its row.
+
+    Autograd would make twice as many passes over the table of pairs, the largest tensor here.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, z: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+        scale = 4 / math.log(2)
+        pairs = (scale * z) @ z.mT
+        near = pairs.gather(2, neighbours).sum(2) / scale
+        ctx.save_for_backward(z, neighbours, pairs.exp2_())
+        return near, pairs.sum(2)
+
+    @staticmethod
+    def backward(ctx: Any, by_near: Tensor, by_all: Tensor) -> tuple[Tensor, None]:
+        z, neighbours, pairs = ctx.saved_tensors
+        # The table is symmetric, so one product serves a point as both z and z′.
+        by_pair = (4 * by_all[:, :, None] + 4 * by_all[:, None]).mul_(pairs)
+        for table in (by_pair, by_pair.mT):
+            table.scatter_add_(2, neighbours, by_near[:, :, None].expand(neighbours.shape))
+        return by_pair @ z, None
+
+
+def uniqueness_and_globality(z: Tensor, stars: Stars) -> tuple[Tensor, Tensor]:
     """The mean ‖z − z′‖² to a point's neighbours, and log mean exp(−2‖z − z′‖²) in its window.
 
     For unit vectors ‖z − z′‖² is 2 − 2 z·z′, so both come from one table of dot products.
     """
-    sums = []
-    for filled, unit, neighbours in padded_blocks(batch.pairing, z, batch.neighbours):
-        products = (4 * unit) @ unit.mT
-        near = products.gather(2, neighbours).sum(2)
-        every = products.exp() @ filled[:, :, None].to(z.dtype)
-        sums.append(torch.stack([near, every.squeeze(2)], dim=2))
-    near, every = batch.pairing.queries.unpad(sums).unbind(1)
-    packing, count = batch.layout.packing, batch.neighbours.shape[1]
-    length = packing.spread(packing.lengths)
-    return (2 * count - near / 2) / (length - 1).clamp(1, count), (every / length).log() - 4
+    filled, count = stars.filled, stars.neighbours.shape[2]
+    z = z * filled[:, :, None]
+    near, every = _PairSums.apply(z, stars.neighbours)  # type: ignore[no-untyped-call]
+    length = filled.sum(1, keepdim=True)
+    # Padding is now a zero vector, and has added exp(0) to each sum.
+    mean = (every - (filled.shape[1] - length)) / length
+    return 2 * (count - near) / (length - 1).clamp(1, count), mean.log() - 4
 
 
 def importance(model: nn.Module, examples: SimplificationExamples) -> Floats:
     """The importance of each point of these trips: of unit length within each trip."""
     scores = np.empty(examples.source.n_points)
+    windows = examples.windows.of_trips(examples.rows)
     with evaluating(model) as device:
-        for part in examples.windows.in_chunks(examples.rows):
-            batch = unlearn.move(examples.batch_of(part), device)
-            uniqueness, globality = uniqueness_and_globality(model(batch), batch)
+        for block in examples.windows.blocks(windows):
+            stars = unlearn.move(examples.stars(windows[block]), device)
+            uniqueness, globality = uniqueness_and_globality(model(stars), stars)
             # A model whose outputs overflow has no preference.
-            product = (uniqueness * globality).nan_to_num()
-            scores[examples.windows.points(part)[0]] = product.sigmoid().cpu().numpy()
+            found = (uniqueness * globality).nan_to_num().sigmoid().cpu().numpy()
+            table, filled = examples.windows.table(windows[block])
+            scores[table[filled]] = found[filled]
     points, offsets = ragged.gather(examples.source.offsets, examples.rows)
     scores = scores[points]
     return scores / np.sqrt(ragged.sums(scores**2, offsets)).repeat(np.diff(offsets))
 
 
-def _own_loss(uniqueness: Tensor, globality: Tensor, batch: GraphBatch) -> Tensor:
+def _own_loss(uniqueness: Tensor, globality: Tensor, stars: Stars) -> Tensor:
     """The terms that need neither batch-mates nor picks, shifted so as not to fall below 0."""
-    terms = uniqueness + _GLOBALITY_WEIGHT * (globality - _LEAST_MEAN_GLOBALITY)
-    return batch.layout.packing.mean(terms)
+    return stars.mean(uniqueness + _GLOBALITY_WEIGHT * (globality - _LEAST_MEAN_GLOBALITY))
 
 
-def _gram_loss(z: Tensor, product: Tensor, batch: GraphBatch) -> Tensor:
-    """Windows should resemble each other by their key points as they do by all their points."""
-    table = batch.layout.table
-    best = table.gather(1, batch.layout.top(product, _GRAM_POINTS))
-    key_points = torch.cat([table[:, :1], table[:, -1:], best], dim=1)
-    summary = z.index_select(0, key_points.flatten()).unflatten(0, key_points.shape).mean(1)
-    summary, whole = F.normalize(summary), F.normalize(batch.windows)
-    return (summary @ summary.T - whole @ whole.T).square().mean(1)
-
-
-def _picks_loss(product: Tensor, batch: GraphBatch) -> Tensor:
+def _picks_loss(product: Tensor, stars: Stars) -> Tensor:
     """Binary cross-entropy against the picks; 0 in the first round, which has none."""
-    packing = batch.layout.packing
-    logits = packing.softmax(product).logit(eps=1e-6)
-    losses = F.binary_cross_entropy_with_logits(logits, batch.picked, reduction="none")
-    return packing.mean(losses) * packing.max(batch.picked)
+    logits = product.masked_fill(~stars.filled, -torch.inf).softmax(1).logit(eps=1e-6)
+    losses = F.binary_cross_entropy_with_logits(logits, stars.picked, reduction="none")
+    return stars.mean(losses) * stars.picked.amax(1)
 
 
-def _loss(z: Tensor, batch: GraphBatch) -> Tensor:
-    uniqueness, globality = uniqueness_and_globality(z, batch)
-    product = uniqueness * globality
-    return (
-        _own_loss(uniqueness, globality, batch)
-        + _GRAM_WEIGHT * _gram_loss(z, product, batch)
-        + _picks_loss(product, batch)
-    )
+def _summary(z: Tensor, product: Tensor, stars: Stars) -> Tensor:
+    """The mean vector of each window's ends and most important points."""
+    last = stars.filled.sum(1, keepdim=True) - 1
+    places = [torch.zeros_like(last), last, top_places(product, stars.filled, _GRAM_POINTS)]
+    return z.take_along_dim(torch.cat(places, dim=1)[:, :, None], dim=1).mean(1)
 
 
-def _audit_loss(z: Tensor, batch: GraphBatch) -> Tensor:
-    return _own_loss(*uniqueness_and_globality(z, batch), batch)
+def _loss(output: list[Tensor], batch: GraphBatch) -> Tensor:
+    losses, summaries = [], []
+    for z, stars in zip(output, batch.blocks, strict=True):
+        uniqueness, globality = uniqueness_and_globality(z, stars)
+        product = uniqueness * globality
+        losses.append(_own_loss(uniqueness, globality, stars) + _picks_loss(product, stars))
+        summaries.append(_summary(z, product, stars))
+    # Windows should resemble each other by their summaries as they do by all their points.
+    summary = F.normalize(torch.cat(summaries))
+    whole = F.normalize(torch.cat([stars.windows for stars in batch.blocks]))
+    gram = (summary @ summary.T - whole @ whole.T).square().mean(1)
+    return (torch.cat(losses) + _GRAM_WEIGHT * gram)[batch.rows]
 
 
-def _distance(z: Tensor, other: Tensor, batch: GraphBatch) -> Tensor:
-    return batch.layout.packing.mean((z - other).square().mean(1))
+def _audit_loss(output: list[Tensor], batch: GraphBatch) -> Tensor:
+    blocks = zip(output, batch.blocks, strict=True)
+    losses = [_own_loss(*uniqueness_and_globality(z, stars), stars) for z, stars in blocks]
+    return torch.cat(losses)[batch.rows]
 
 
-ADAPTER = unlearn.LossAdapter(loss=_loss, distance=_distance, audit_loss=_audit_loss)
+def _distance(output: list[Tensor], other: list[Tensor], batch: GraphBatch) -> Tensor:
+    blocks = zip(output, other, batch.blocks, strict=True)
+    return torch.cat([stars.mean((a - b).square().mean(2)) for a, b, stars in blocks])[batch.rows]
+
+
+ADAPTER = unlearn.LossAdapter(
+    loss=_loss,
+    distance=_distance,
+    forward=lambda model, batch: [model(stars) for stars in batch.blocks],
+    audit_loss=_audit_loss,
+)

@@ -41,7 +41,7 @@ class TBertSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class GnnSettings:
-    """``width`` is that of one head, and of the output. The last GNN has ``last_batch_size``."""
+    """``width`` is that of one head, and of the output."""
 
     width: int = 32
     heads: int = 4
@@ -49,7 +49,6 @@ class GnnSettings:
     neighbours: int = 10
     epochs: int = 20
     batch_size: int = 64
-    last_batch_size: int = 32
     lr: float = 1e-4
 
     def __post_init__(self) -> None:
@@ -84,6 +83,7 @@ class SimplificationSettings:
         max_trips: In all: 1,400 leaves 1,000 for training.
         window: The most points that a model takes in at once.
         rounds: Of mutual learning, before the last GNN.
+        batch_size: Of the last GNN, and so of unlearning.
         anneal: Warm each stage's learning rate up and let it fall, as short schedules need.
         rate: The share of all points to keep, ends included. By default seven points of the mean
             trip, but no less than 1% and no more than half.
@@ -100,6 +100,7 @@ class SimplificationSettings:
     gnn: GnnSettings = field(default_factory=GnnSettings)
     diffusion: DiffusionSettings = field(default_factory=DiffusionSettings)
     rounds: int = 10
+    batch_size: int = 32
     anneal: bool = False
 
     rate: float | None = None

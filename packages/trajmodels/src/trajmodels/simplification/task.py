@@ -31,6 +31,7 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
     model_name = "MLSimp"
     presets = PRESETS
     learned_stages = ("grid", "node2vec", "T-BERT", "diffusion model")
+    audit_draws = 4  # of the window that stands for a long trip
     adapter = ADAPTER
 
     settings: SimplificationSettings
@@ -143,7 +144,7 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
 
     def _last_round(self) -> unlearn.Recipe:
         recipe = recipe_of(self.settings.gnn, self.settings.anneal)
-        return replace(recipe, batch_size=self.settings.gnn.last_batch_size, init=self.new_model)
+        return replace(recipe, batch_size=self.settings.batch_size, init=self.new_model)
 
     def _retrain(self, examples: SimplificationExamples, seed: int) -> nn.Module:
         picked = learn_mutually(examples, self.settings, seed).pick(examples)

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from trajdata import ragged
-from trajdata.arrays import Ints
+from trajdata.arrays import Bools, Ints
 from trajmodels.examples import chunks
-from trajmodels.nn import Packing, Pairing
 
 _POINTS_PER_CHUNK = 8192
+# About what one more block costs in overhead.
+_PADDING_PER_BLOCK = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,12 @@ class Windows:
         """One window of each of these trips, so that a batch's size doesn't grow with them."""
         return rng.integers(self.trip_offsets[trips], self.trip_offsets[trips + 1])
 
+    def of_trips(self, trips: Ints) -> Ints:
+        return ragged.gather(self.trip_offsets, trips)[0]
+
     def in_chunks(self, trips: Ints) -> list[Ints]:
         """Every window of these trips, a few thousand points at a time, like lengths together."""
-        windows, _ = ragged.gather(self.trip_offsets, trips)
+        windows = self.of_trips(trips)
         lengths = self.offsets[windows + 1] - self.offsets[windows]
         order = np.argsort(lengths, kind="stable")
         parts = chunks(ragged.offsets_of(lengths[order]), _POINTS_PER_CHUNK)
@@ -58,41 +62,27 @@ class Windows:
         starts = np.maximum(self.offsets[windows] - margin, first)
         return ragged.ranges(starts, np.minimum(self.offsets[windows + 1] + margin, last) - starts)
 
+    def blocks(self, windows: Ints) -> list[Ints]:
+        """Places in ``windows``, in groups of like length, of a few thousand points at most."""
+        lengths = self.offsets[windows + 1] - self.offsets[windows]
+        order, groups = np.argsort(-lengths, kind="stable"), []
+        while len(order):
+            longest = lengths[order[0]]
+            padding = np.cumsum(longest - lengths[order[: max(_POINTS_PER_CHUNK // longest, 1)]])
+            rows = np.count_nonzero(padding <= _PADDING_PER_BLOCK)
+            groups.append(order[:rows])
+            order = order[rows:]
+        return groups
 
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """The windows of a packed batch as the rows of a table, for choosing among their points.
-
-    Attributes:
-        table: The index of each window's points. A short row repeats its last.
-        filled: False at those repeats.
-    """
-
-    packing: Packing
-    table: Tensor
-    filled: Tensor
-
-    @classmethod
-    def of(cls, offsets: Ints) -> Self:
-        places = offsets[:-1, None] + np.arange(np.diff(offsets).max())
-        last = offsets[1:, None] - 1
-        table, filled = np.minimum(places, last), places <= last
-        return cls(Packing.of(offsets), torch.from_numpy(table), torch.from_numpy(filled))
-
-    def top(self, scores: Tensor, count: int) -> Tensor:
-        """The places of each window's highest scores, best first. A short one starts over."""
-        rows = scores.detach().nan_to_num()[self.table].masked_fill_(~self.filled, -torch.inf)
-        best = rows.topk(min(count, rows.shape[1])).indices
-        return best.gather(
-            1, torch.arange(count, device=best.device) % self.packing.lengths[:, None]
-        )
+    def table(self, windows: Ints) -> tuple[Ints, Bools]:
+        """A row of points for each window, padded with its last, and where it isn't padding."""
+        first, last = self.offsets[windows, None], self.offsets[windows + 1, None] - 1
+        places = first + np.arange((last - first).max() + 1)
+        return np.minimum(places, last), places <= last
 
 
-def padded_blocks(pairing: Pairing, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
-    """Packed tensors as ``(filled, *tensors)`` blocks whose tables of pairs fit in the cache."""
-    padding = pairing.queries
-    blocks = []
-    for group in zip(padding.blocks(padding.filled), *map(padding.pad, tensors), strict=True):
-        rows = max(1, 2**19 // group[0].shape[1] ** 2)
-        blocks += zip(*(block.split(rows) for block in group), strict=True)
-    return blocks
+def top_places(scores: Tensor, filled: Tensor, count: int) -> Tensor:
+    """The places of each row's highest scores, best first. A short row starts over."""
+    scores = scores.detach().nan_to_num().masked_fill_(~filled, -torch.inf)
+    best = scores.topk(min(count, scores.shape[1])).indices
+    return best.gather(1, torch.arange(count, device=best.device) % filled.sum(1, keepdim=True))
