@@ -13,6 +13,7 @@ from trajmodels.nn import (
     Pairing,
     bernoulli_js,
     bernoulli_kl,
+    feed_forward,
     sinusoids,
 )
 
@@ -118,3 +119,30 @@ def test_bernoulli_divergences_equal_torchs():
     torch.testing.assert_close(bernoulli_js(student, teacher), js)
     opposite = bernoulli_js(torch.tensor(1e4), torch.tensor(-1e4))
     assert opposite == pytest.approx(np.log(2))
+
+
+def test_attention_equals_torchs_on_both_sides_of_its_change_of_kernel():
+    torch.manual_seed(0)
+    n_queries, n_keys = [3, 260, 201, 140, 1], [300, 2, 190, 152, 153]
+    inputs = [
+        torch.randn(sum(n), 2, 4, dtype=torch.double, requires_grad=True)
+        for n in (n_queries, n_keys, n_keys)
+    ]
+    rows = zip(*map(torch.split, inputs, (n_queries, n_keys, n_keys)), strict=True)
+    expected = [
+        nn.functional.scaled_dot_product_attention(*(part.transpose(0, 1) for part in row))
+        for row in rows
+    ]
+    ours = Pairing.of(ragged.offsets_of(n_queries), ragged.offsets_of(n_keys)).attend(*inputs)
+    assert_same_values_and_gradients(ours, torch.cat(expected, dim=1).transpose(0, 1), inputs)
+
+
+def test_feed_forward_with_dropout_equals_its_layers_in_turn():
+    ours = scrambled(feed_forward(4, 32, 3, dropout=0.5))
+    values = torch.randn(20, 4, dtype=torch.double, requires_grad=True)
+    outputs = []
+    for module in (ours, nn.Sequential(*ours)):
+        torch.manual_seed(0)
+        outputs.append(module(values))
+    assert not torch.allclose(outputs[0], ours.eval()(values))
+    assert_same_values_and_gradients(*outputs, (values, *ours.parameters()))

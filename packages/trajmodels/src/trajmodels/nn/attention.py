@@ -14,7 +14,7 @@ from trajmodels.nn.padding import LANES, Padding, groups_by_length
 
 # Up to this many keys, plain products beat torch's fused kernel. Beyond it their table of weights
 # would be a layer's largest tensor, and the fused kernel never builds one.
-_FEW_KEYS = 144
+_FEW_KEYS = 152
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,11 +138,11 @@ class Attention(nn.Module):
             nn.init.zeros_(layer.bias)
 
     def forward(self, queries: Tensor, keys: Tensor, pairing: Pairing) -> Tensor:
-        by_head = (self.heads, -1)
-        mixed = pairing.attend(
-            self.query(queries).unflatten(1, by_head),
-            self.key(keys).unflatten(1, by_head),
-            self.value(keys).unflatten(1, by_head),
-        )
-        attended: Tensor = self.out(mixed.flatten(1))
+        mixed = self.mix(self.query(queries), self.key(keys), self.value(keys), pairing)
+        attended: Tensor = self.out(mixed)
         return attended
+
+    def mix(self, query: Tensor, key: Tensor, value: Tensor, pairing: Pairing) -> Tensor:
+        """What lies between the three linear layers on the way in and the one on the way out."""
+        query, key, value = (part.unflatten(1, (self.heads, -1)) for part in (query, key, value))
+        return pairing.attend(query, key, value).flatten(1)

@@ -1,19 +1,21 @@
 """Transformer layers on packed tokens."""
 
 from functools import cache
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from trajmodels.nn.attention import Attention, Pairing
 
-# A prime, so that no layer's width lines up with the repeat.
-_MASK_PERIOD = 1_048_573
+# A prime, so that no layer's width lines up with the repeat, and small enough to stay in the cache.
+_MASK_PERIOD = 65_521
 
 
 class Dropout(nn.Module):
-    """Dropout whose mask is a window, at a random offset, onto one long sequence of draws.
+    """Dropout whose mask is one cycle of draws, repeated, and entered at a random place each time.
 
     On a CPU, drawing a fresh mask costs more than the linear layer before it.
     """
@@ -25,21 +27,44 @@ class Dropout(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not self.training or self.rate == 0:
             return values
-        return values * _mask(values, self.rate, 1 / (1 - self.rate))
+        mask = _mask(self.rate, 1 / (1 - self.rate), values.device)
+        masked: Tensor = _Masked.apply(values, mask)  # type: ignore[no-untyped-call]
+        return masked
 
 
-def _mask(values: Tensor, rate: float, kept: float) -> Tensor:
-    """0 where a value is dropped, and ``kept`` elsewhere."""
-    repeats = 1 << (values.numel() // _MASK_PERIOD + 1).bit_length()
+class _Masked(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, mask: Tensor) -> Tensor:
+        ctx.mask = mask
+        return _multiply(values, mask, out=values.new_empty(values.shape))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _multiply(gradient, ctx.mask, out=gradient.new_empty(gradient.shape)), None
+
+
+def _mask(rate: float, kept: float, device: torch.device) -> Tensor:
+    """One cycle: 0 where a value is dropped, and ``kept`` elsewhere."""
     start = int(torch.randint(_MASK_PERIOD, ()))
-    window = _masks(rate, kept, repeats, values.device)[start : start + values.numel()]
-    return window.view(values.shape)
+    return _two_cycles(rate, kept, device)[start : start + _MASK_PERIOD]
 
 
 @cache
-def _masks(rate: float, kept: float, repeats: int, device: torch.device) -> Tensor:
-    draws = torch.rand(_MASK_PERIOD, generator=torch.Generator().manual_seed(0))
-    return ((draws >= rate) * kept).repeat(repeats).to(device)
+def _two_cycles(rate: float, kept: float, device: torch.device) -> Tensor:
+    order = torch.randperm(_MASK_PERIOD, generator=torch.Generator().manual_seed(0))
+    return ((order >= rate * _MASK_PERIOD) * kept).repeat(2).to(device)
+
+
+def _multiply(values: Tensor, mask: Tensor, *, out: Tensor) -> Tensor:
+    """Multiply by a mask that repeats, without writing out the repeats."""
+    cycles, rest = divmod(values.numel(), len(mask))
+    (head, tail), (head_out, tail_out) = (
+        tensor.reshape(-1).split_with_sizes([cycles * len(mask), rest]) for tensor in (values, out)
+    )
+    torch.mul(head.view(cycles, len(mask)), mask, out=head_out.view(cycles, len(mask)))
+    torch.mul(tail, mask[:rest], out=tail_out)
+    return out
 
 
 class _FeedForward(nn.Sequential):
@@ -50,7 +75,8 @@ class _FeedForward(nn.Sequential):
         hidden, weight = first(input), last.weight
         if dropout.training and dropout.rate > 0:
             # Unknown to autograd: the ReLU passes no gradient to a unit at 0 in any case.
-            hidden.detach().mul_(_mask(hidden, dropout.rate, 1.0))
+            units = hidden.detach()
+            _multiply(units, _mask(dropout.rate, 1.0, units.device), out=units)
             weight = weight / (1 - dropout.rate)
         return F.linear(rectify(hidden), weight, last.bias)
 

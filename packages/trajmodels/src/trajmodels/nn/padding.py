@@ -15,8 +15,8 @@ from trajdata.arrays import Ints
 
 #: A CPU's products and softmax are up to five times faster on whole vectors of this many floats.
 LANES = 8
-# The longest row of each group: steps of one vector at first, and of a third further on.
-_GROUP_LIMITS = LANES * np.unique(np.ceil(1.33 ** np.arange(64)))
+# The longest row of each group: steps of one vector at first, and of a fifth further on.
+_GROUP_LIMITS = LANES * np.unique(np.ceil(1.2 ** np.arange(100)))
 
 
 def groups_by_length(lengths: Ints) -> list[Ints]:
