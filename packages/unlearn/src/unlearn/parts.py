@@ -47,7 +47,7 @@ def largest(scores: PerWeight, share: float) -> list[Tensor]:
     flat = torch.cat([score.flatten() for score in scores])
     chosen = torch.zeros_like(flat, dtype=torch.bool)
     chosen[flat.topk(max(1, round(share * len(flat))), sorted=False).indices] = True
-    pieces = chosen.split([score.numel() for score in scores])
+    pieces = torch.split(chosen, [score.numel() for score in scores])
     return [piece.view(score.shape) for piece, score in zip(pieces, scores, strict=True)]
 
 

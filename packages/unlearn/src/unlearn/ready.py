@@ -26,8 +26,10 @@ def classification(*, target: str = "labels", collate: Collate | None = None) ->
         if logits.ndim == 1 or logits.shape[-1] == 1:
             labels = labels.reshape(logits.shape).to(logits.dtype)
             return F.binary_cross_entropy_with_logits(logits, labels, reduction="none")
-        labels = labels.movedim(-1, 1) if labels.ndim == logits.ndim else labels.long()
-        return F.cross_entropy(logits.movedim(-1, 1), labels, reduction="none")
+        soft = labels.ndim == logits.ndim
+        if logits.ndim > 2:  # torch wants the classes second.
+            logits, labels = logits.movedim(-1, 1), labels.movedim(-1, 1) if soft else labels
+        return F.cross_entropy(logits, labels if soft else labels.long(), reduction="none")
 
     return _supervised(loss, "kl", target, collate)
 
