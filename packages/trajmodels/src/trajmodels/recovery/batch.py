@@ -20,7 +20,7 @@ from trajmodels.nn import Packing, Pairing, as_floats
 from trajmodels.recovery.gaps import Gaps
 
 END_FEATURES = 6
-LEG_FEATURES = 6
+LEG_FEATURES = 8
 POINT_FEATURES = 7
 # A vehicle drifts from the timetable as a Brownian bridge does: t seconds into a long gap, by
 # about sqrt(_DRIFT_S * t) seconds. This is only where training starts from.
@@ -75,7 +75,21 @@ class GapBatch:
         """The gaps must come in the order of :func:`longest_first`."""
         routed, legs, duration_s = gaps.points, gaps.legs(), gaps.duration_s
         leg_s, leg_m = legs.costs(travel_s), legs.costs(routed.roads.length_m)
-        leg_features = [*legs.shares(leg_s), *legs.shares(leg_m), legs.low, legs.high]
+        # How late the vehicle is on the timetable, and how fast it went.
+        pace = np.column_stack(
+            [
+                np.log((duration_s + 1) / (ragged.sums(leg_s, legs.offsets) + 1)),
+                np.log1p(ragged.sums(leg_m, legs.offsets) / duration_s) - 2,
+            ]
+        )
+        leg_features = [
+            edge_features[legs.edge],
+            *legs.shares(leg_s),
+            *legs.shares(leg_m),
+            legs.low,
+            legs.high,
+            2 * pace.repeat(gaps.n_edges, axis=0),
+        ]
 
         ends = np.stack([gaps.first, gaps.last], axis=1)
         end_features = [
@@ -93,8 +107,7 @@ class GapBatch:
             np.log1p(share * span_s / 15) - 1.5,
             np.log1p((1 - share) * span_s / 15) - 1.5,
             np.log1p((routed.time[points] - routed.time[points - 1]).clip(0) / 15),
-            np.log((duration_s + 1) / (ragged.sums(leg_s, legs.offsets) + 1))[gap],
-            np.log1p(ragged.sums(leg_m, legs.offsets) / duration_s)[gap] - 2,
+            pace[gap],
             routed.fraction[gaps.last][gap],
         ]
 
@@ -109,14 +122,14 @@ class GapBatch:
         return cls(
             ends=as_floats(np.dstack(end_features).reshape(-1, END_FEATURES)),
             ends_to_ends=Pairing.of(end_offsets),
-            hour=torch.from_numpy(_hour(routed.time[gaps.first])),
+            hour=torch.from_numpy(hour_slot(routed.time[gaps.first])),
             leg_offsets=torch.from_numpy(legs.offsets),
             by_gap=Packing.of(legs.offsets),
             legs_to_legs=Pairing.of(legs.offsets),
             legs_to_ends=Pairing.of(legs.offsets, end_offsets),
             edge=torch.from_numpy(legs.edge),
             position=torch.from_numpy(ragged.positions(legs.offsets)),
-            leg_features=as_floats(np.column_stack([edge_features[legs.edge], *leg_features])),
+            leg_features=as_floats(np.column_stack(leg_features)),
             travel_s=as_floats(leg_s),
             covered=as_floats(np.column_stack([legs.low, legs.high])),
             gap=torch.from_numpy(gap),
@@ -189,7 +202,7 @@ def by_step(gaps: Gaps) -> tuple[Ints, Ints, Ints]:
     return points[order], gap[order], ragged.offsets_of(np.bincount(step, minlength=1))
 
 
-def _hour(time: Floats) -> Ints:
+def hour_slot(time: Floats) -> Ints:
     """The hour in UTC, plus 24 at the weekend. 1970 began on a Thursday."""
     day, hour = np.divmod((time // 3600).astype(np.int64), 24)
     slot: Ints = hour + 24 * ((day + 3) % 7 >= 5)

@@ -81,8 +81,7 @@ class Decoder(nn.Module):
         taken without gradients, and then, if any are wanted, all are scored again at once.
         """
         route = self._route(states, batch)
-        with torch.no_grad():
-            output, path, told = self._walk(route, hidden, batch, labels)
+        output, path, told = self._walk(route, hidden, batch, labels)
         if torch.is_grad_enabled():
             inputs = self._inputs(route, route.known, told)
             hiddens = []
@@ -116,20 +115,23 @@ class Decoder(nn.Module):
         start = batch.leg_offsets[:-1]
         previous = Path(start, route.covered[start, 0])
         outputs, paths, told = [], [], []
-        for points, pairs in batch.steps():
-            running = points.stop - points.start
-            previous = Path(previous.leg[:running], previous.fraction[:running])
-            told.append(previous)
-            hidden = self.cell(self._inputs(route, route.known[points], previous), hidden[:running])
-            outputs.append(self._emit(route, hidden, batch.choices.part(points, pairs), pairs))
-            previous = _advance(previous, outputs[-1], route.covered)
-            paths.append(previous)
-            if labels is not None:
-                forced = labels.forced[points]
-                previous = Path(
-                    torch.where(forced, labels.leg[points], previous.leg),
-                    torch.where(forced, labels.fraction[points], previous.fraction),
+        with torch.inference_mode():
+            for points, pairs in batch.steps():
+                running = points.stop - points.start
+                previous = Path(previous.leg[:running], previous.fraction[:running])
+                told.append(previous)
+                hidden = self.cell(
+                    self._inputs(route, route.known[points], previous), hidden[:running]
                 )
+                outputs.append(self._emit(route, hidden, batch.choices.part(points, pairs), pairs))
+                previous = _advance(previous, outputs[-1], route.covered)
+                paths.append(previous)
+                if labels is not None:
+                    forced = labels.forced[points]
+                    previous = Path(
+                        torch.where(forced, labels.leg[points], previous.leg),
+                        torch.where(forced, labels.fraction[points], previous.fraction),
+                    )
         return (
             Output(*map(torch.cat, zip(*outputs, strict=True))),
             Path(*map(torch.cat, zip(*paths, strict=True))),
@@ -158,12 +160,12 @@ class Decoder(nn.Module):
         with torch.no_grad():
             pick, rest = _median(weights, choices.offsets)
             # Within the leg, its probability is spread as the curve is.
-            median = torch.lerp(*passed[pick].unbind(1), rest).logit(1e-6)
-            start, end = bounds[pick].unbind(1)
+            median = torch.lerp(*passed.index_select(0, pick).unbind(1), rest).logit(1e-6)
+            start, end = bounds.index_select(0, pick).unbind(1)
             part = ((median - start) / (end - start + 1e-6)).clamp(0, 1)
-            leg = choices.leg[pick]
-            low, high = route.covered[leg].unbind(1)
-            hints = torch.stack([part, weights[pick] / total], dim=1)
+            leg = choices.leg.take(pick)
+            low, high = route.covered.index_select(0, leg).unbind(1)
+            hints = torch.stack([part, weights.take(pick) / total], dim=1)
         correction = self.fraction(torch.cat([hidden, context / total[:, None], hints], dim=1))
         return Output(logits, leg, torch.lerp(low, high, part + correction.squeeze(1)))
 
@@ -172,16 +174,16 @@ def _median(weights: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
     """The element of each row in which half its weight is reached, and how far into it."""
     # In float64, so that the rows before leave no trace in a row's sums.
     running = F.pad(weights.cumsum(0, dtype=torch.float64), (1, 0))
-    at_bounds = running[offsets]
+    at_bounds = running.take(offsets)
     half = (at_bounds[:-1] + at_bounds[1:]) / 2
     # The clamp matters only for a wrecked model's NaNs.
     pick = torch.searchsorted(running, half).clamp(offsets[:-1] + 1, offsets[1:]) - 1
-    return pick, (half - running[pick]).to(weights.dtype) / weights[pick]
+    return pick, (half - running.take(pick)).to(weights.dtype) / weights.take(pick)
 
 
 def _advance(previous: Path, output: Output, covered: Tensor) -> Path:
     """The output's place, held to its leg; or the previous place, if that is further along."""
-    fraction = output.fraction.nan_to_num().clamp(*covered[output.leg].unbind(1))
+    fraction = output.fraction.nan_to_num().clamp(*covered.index_select(0, output.leg).unbind(1))
     stays = (output.leg < previous.leg) | (output.leg == previous.leg) & (
         fraction < previous.fraction
     )

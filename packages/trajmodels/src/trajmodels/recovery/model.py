@@ -46,11 +46,11 @@ class TRMMA(nn.Module):
 
     def __init__(self, edge_vectors: Tensor, settings: RecoverySettings) -> None:
         super().__init__()
-        width = settings.width
-        self.edges = nn.Embedding(*edge_vectors.shape, _weight=edge_vectors.clone())
+        width, (n_edges, edge_width) = settings.width, edge_vectors.shape
+        self.edges = nn.Embedding(n_edges, edge_width, _weight=edge_vectors.clone())
         self.positions = nn.Embedding(_POSITIONS, width)
         nn.init.normal_(self.positions.weight, std=0.02)
-        self.leg = nn.Linear(edge_vectors.shape[1] + EDGE_FEATURES + LEG_FEATURES, width)
+        self.leg = nn.Linear(edge_width + EDGE_FEATURES + LEG_FEATURES, width)
         self.end = nn.Linear(END_FEATURES, width)
         self.layers = nn.ModuleList(
             DualLayer(width, settings.heads, settings.hidden, settings.dropout)

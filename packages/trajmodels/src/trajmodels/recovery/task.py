@@ -46,6 +46,7 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
     model_name = "TRMMA"
     presets = PRESETS
     learned_stages = ("MMA", "traffic statistics")
+    audit_draws = 4
     adapter = ADAPTER
 
     settings: RecoverySettings
@@ -134,6 +135,8 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
             raise ValueError(
                 f"interval_s and max_gap_s must be positive: {interval_s}, {max_gap_s}"
             )
+        if not trips.lengths.all():
+            raise DataError("a trip has no points: drop it with trajdata.clean")
         check_fit(trips, self.roads)
         is_last = ragged.positions(trips.offsets) == np.repeat(trips.lengths - 1, trips.lengths)
         gap_s = np.where(is_last, 0, np.diff(trips.time, append=0))
@@ -204,6 +207,8 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
         return TRMMA(self.mma.edges.weight.detach().cpu(), self.settings)
 
     def _forced(self, examples: RecoveryExamples, progress: float) -> RecoveryExamples:
+        if progress == 1:
+            return examples  # Unforced, even where the schedule is too short to get there.
         settings = self.settings
         return replace(examples, forcing=settings.forcing_decay ** (progress * settings.epochs))
 
