@@ -1,6 +1,7 @@
 """The BLUE network and its loss."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 import unlearn
@@ -34,9 +35,17 @@ class Descent(nn.Module):
         self.across = Attention(width, heads)
         self.within = Attention(width, heads)
 
-    def forward(self, encoded: Tensor, coarser: Tensor, across: Pairing, within: Pairing) -> Tensor:
-        restored = self.across(encoded, coarser, across)
-        attended: Tensor = self.within(restored, restored, within)
+    def forward(self, encoded: Tensor, coarser: Tensor, upward: Pairing, level: Pairing) -> Tensor:
+        across, within = self.across, self.within
+        mixed = across.mix(
+            across.query(encoded), across.key(coarser), across.value(coarser), upward
+        )
+        # Two linear layers in a row: multiplying their weights saves a pass over all the tokens.
+        query, key, value = (
+            F.linear(mixed, layer.weight @ across.out.weight, layer(across.out.bias))
+            for layer in (within.query, within.key, within.value)
+        )
+        attended: Tensor = within.out(within.mix(query, key, value, level))
         return attended.add_(encoded)
 
 
