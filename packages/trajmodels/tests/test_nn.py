@@ -123,7 +123,7 @@ def test_bernoulli_divergences_equal_torchs():
 
 def test_attention_equals_torchs_on_both_sides_of_its_change_of_kernel():
     torch.manual_seed(0)
-    n_queries, n_keys = [3, 260, 201, 140, 1], [300, 2, 190, 152, 153]
+    n_queries, n_keys = [3, 260, 201, 100, 1], [300, 2, 190, 128, 150]
     inputs = [
         torch.randn(sum(n), 2, 4, dtype=torch.double, requires_grad=True)
         for n in (n_queries, n_keys, n_keys)

@@ -14,7 +14,7 @@ from trajmodels.nn.padding import LANES, Padding, groups_by_length
 
 # Up to this many keys, plain products beat torch's fused kernel. Beyond it their table of weights
 # would be a layer's largest tensor, and the fused kernel never builds one.
-_FEW_KEYS = 152
+_FEW_KEYS = 128
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,14 +15,20 @@ from trajdata.arrays import Ints
 
 #: A CPU's products and softmax are up to five times faster on whole vectors of this many floats.
 LANES = 8
-# The longest row of each group: steps of one vector at first, and of a fifth further on.
-_GROUP_LIMITS = LANES * np.unique(np.ceil(1.2 ** np.arange(100)))
+# One more group costs about as much as this many more pairs of tokens.
+_PAIRS_PER_GROUP = 2500
 
 
 def groups_by_length(lengths: Ints) -> list[Ints]:
-    """The rows of each group, from short to long."""
-    group = np.searchsorted(_GROUP_LIMITS, lengths)
-    return [np.flatnonzero(group == number) for number in np.unique(group)]
+    """The rows of each group. Rows join a longer group where that is cheaper than a new one."""
+    padded = -(-lengths // LANES) * LANES
+    sizes, counts = np.unique(padded, return_counts=True)
+    limits: list[int] = []
+    for size, count in zip(sizes[::-1].tolist(), counts[::-1].tolist(), strict=True):
+        if not limits or count * (limits[0] ** 2 - size**2) > _PAIRS_PER_GROUP:
+            limits.insert(0, size)
+    group = np.searchsorted(limits, padded)
+    return [np.flatnonzero(group == number) for number in range(len(limits))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,7 @@ PRESETS = {
         depths=(1, 1, 1),
         heads=1,
         hidden=64,
-        epochs=10,
+        epochs=8,
         batch_size=32,
         lr=1e-3,
     ),
