@@ -67,3 +67,16 @@ def tangle(roads_from):
         return roads_from(lines + [line[::-1] for line in lines[::4]])
 
     return build
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes text to a file, exactly, and gives its path."""
+
+    def save(text, name="table.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return path
+
+    return save

@@ -35,7 +35,7 @@ CREATE MACRO wkt_as_json(cell) AS '[[' || regexp_replace(regexp_replace(
     '\s*,\s*', '],[', 'g'), '\s+', ',', 'g') || ']]';
 CREATE MACRO coordinates(cell) AS try(from_json(CASE
     WHEN starts_with(cell, '[[') THEN cell
-    WHEN contains(upper(cell), 'LINESTRING') THEN nullif(wkt_as_json(cell), '[[]]')
+    WHEN regexp_matches(cell, '(?i)LINESTRING[ ZM]*\(') THEN nullif(wkt_as_json(cell), '[[]]')
     ELSE regexp_extract(translate(cell, '()', '[]'), '(?s)\[.*\]')
 END, '[["double"]]'));
 """

@@ -17,7 +17,8 @@ def wgs84_to_gcj02(lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
     x, y = lon - 105, lat - 35
 
     def waves(degrees: Floats, *terms: tuple[float, float]) -> Floats:
-        return np.sum([size * np.sin(np.pi * degrees * rate) for size, rate in terms], 0) * 2 / 3
+        sines = (size * np.sin(np.pi * degrees * rate) for size, rate in terms)
+        return sum(sines, np.zeros_like(degrees)) * 2 / 3
 
     shared = 0.1 * x * y + waves(x, (20, 6), (20, 2))
     east_m = 300 + x + 2 * y + 0.1 * x**2 + 0.1 * np.sqrt(np.abs(x)) + shared

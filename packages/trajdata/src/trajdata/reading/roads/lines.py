@@ -43,6 +43,11 @@ class Lines:
     is_directed: bool = False
     locate: Callable[[int], str]
 
+    @property
+    def end_vertices(self) -> Ints:
+        """Shape ``(n, 2)``: each line's first and last vertex."""
+        return np.stack([self.offsets[:-1], self.offsets[1:] - 1], axis=1)
+
     def take(self, rows: Ints, backward: Bools | None = None) -> "Lines":
         """These lines, with the vertices of those marked ``backward`` in reverse."""
         vertices, offsets = ragged.gather(self.offsets, rows)
@@ -152,7 +157,7 @@ def _node_numbers(ends: Texts) -> Ints:
 
 def _check_nodes(lines: Lines, nodes: Ints, account: Account) -> None:
     """Columns named like nodes may hold something else, such as the names of cross streets."""
-    ends = np.stack([lines.offsets[:-1], lines.offsets[1:] - 1], axis=1)
+    ends = lines.end_vertices
     apart = np.zeros(nodes.shape, dtype=np.bool_)
     for axis in (lines.lon, lines.lat):
         position = np.empty(nodes.max() + 1)
@@ -165,7 +170,7 @@ def _check_nodes(lines: Lines, nodes: Ints, account: Account) -> None:
 def _end_places(lines: Lines) -> Ints:
     """Shape ``(n, 2)``, for the lines that have vertices."""
     drawn = np.diff(lines.offsets) > 0
-    return lines.places()[np.stack([lines.offsets[:-1], lines.offsets[1:] - 1], axis=1)[drawn]]
+    return lines.places()[lines.end_vertices[drawn]]
 
 
 def _orient(lines: Lines, nodes: Ints) -> Lines:
@@ -187,8 +192,7 @@ def _fill_geometry(lines: Lines, nodes: Ints, account: Account) -> Lines:
         return lines
     vertices = np.stack([lines.lon, lines.lat], axis=1)
     position = np.full((nodes.max() + 1, 2), np.nan)
-    position[nodes[drawn, 0]] = vertices[lines.offsets[:-1][drawn]]
-    position[nodes[drawn, 1]] = vertices[lines.offsets[1:][drawn] - 1]
+    position[nodes[drawn]] = vertices[lines.end_vertices[drawn]]
     if (unknown := np.isnan(position[:, 0])).any():
         _estimate(position, nodes)
         if unknown.mean() > _MAX_ESTIMATED_NODES or np.isnan(position).any():

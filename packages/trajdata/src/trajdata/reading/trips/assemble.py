@@ -33,11 +33,13 @@ def assemble(points: Points, options: ReadOptions, account: Account) -> Trajecto
         _drop(points, _crowded(points, options.thin_s), reason, account)
 
     gap_s = options.gap_s if options.gap_s is not None else 0 if points.marked else GAP_S
-    pauses = np.flatnonzero(np.diff(points.time) > gap_s) + 1 if gap_s else points.offsets
-    offsets = np.union1d(points.offsets, pauses)
-    group = points.offsets.searchsorted(offsets[:-1], "right") - 1
+    opens = np.zeros(len(points.time) + 1, dtype=np.bool_)
     if gap_s:
+        opens[1:-1] = np.diff(points.time) > gap_s
         account.understood["trips"] = f"cut at pauses of over {gap_s:g} s"
+    opens[points.offsets] = True
+    offsets = np.flatnonzero(opens)
+    group = points.offsets.searchsorted(offsets[:-1], "right") - 1
     trips = Trajectories(
         lon=points.lon,
         lat=points.lat,
@@ -101,8 +103,10 @@ def _drop(points: Points, marked: Bools, reason: str, account: Account) -> None:
 
 def _groups_with(steps: Bools, offsets: Ints) -> tuple[Ints, Ints]:
     """The points of the groups that hold a marked step, and the group of each of those points."""
-    after = np.setdiff1d(np.flatnonzero(steps) + 1, offsets)
-    members, cuts = ragged.gather(offsets, np.unique(offsets.searchsorted(after, "right") - 1))
+    within = np.concatenate([[False], steps, [False]])
+    within[offsets] = False
+    groups = np.unique(offsets.searchsorted(np.flatnonzero(within), "right") - 1)
+    members, cuts = ragged.gather(offsets, groups)
     return members, ragged.owners(cuts)
 
 
@@ -126,7 +130,8 @@ def _crowded(points: Points, span_s: float) -> Bools:
     """Whether a point shares its span, counted from its group's start, with the one before."""
     first = points.offsets[ragged.owners(points.offsets)]
     span = (points.time - points.time[first]) // span_s
-    return (np.diff(span, prepend=-1) == 0) & (np.arange(len(span)) != first)
+    crowded: Bools = (np.diff(span, prepend=-1) == 0) & (np.arange(len(span)) != first)
+    return crowded
 
 
 def _from_gcj02(trips: Trajectories, account: Account) -> Trajectories:

@@ -102,14 +102,15 @@ def form_of(
         return _GPX, tables.as_csv(gpx_rows(file), file.name, scratch)
     if file.suffix in (".plt", ".track"):
         return _GEOLIFE if file.suffix == ".plt" else _TRACK, file
-    vocabulary = _vocabulary(options)
+    named = [name for name in options.columns.values() if name != NO_COLUMN]
+    numbered = bool(named) and all(name.isdecimal() for name in named)
+    vocabulary = _vocabulary(ReadOptions() if numbered else options)
     layout = tables.layout_of(database, file, vocabulary)
     if layout.kind == "text" and len(layout.find(vocabulary)) < 2:
-        numbers = [name for name in options.columns.values() if name != NO_COLUMN]
-        if numbers and all(name.isdecimal() for name in numbers):
+        if numbered:
             names = tuple(str(i + 1) for i in range(len(layout.names)))
             layout = Layout(names, separator=layout.separator)
-        elif not numbers and (form := _headerless(tables.head_of(file))):
+        elif not named and (form := _headerless(tables.head_of(file))):
             return form, file
     return named_form(layout, options, file.name), file
 
@@ -159,7 +160,7 @@ def ids_in_path(form: Form, file: File) -> tuple[str, str]:
     return file.path.stem if form in (_GEOLIFE, _TRACK) else "", ""
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _vocabulary(options: ReadOptions) -> tables.Vocabulary:
     usual = {role: names.split() for role, names in _USUAL_NAMES.items()}
     named = {role: [plain(name)] for role, name in options.columns.items()}

@@ -188,6 +188,8 @@ class Rows:
             faults["whose times and coordinates differ in number"] = n_times != lengths
         else:
             faults["with no readable time"] = np.isnan(start + interval)[chosen]
+        # The text is as large as the result, which is still to grow.
+        database.execute("DROP TABLE raw")
         good = account.screen("rows", faults, lambda bad: self.locate(rows[chosen[bad][0]]))
         if not good.all():
             keep = np.repeat(good, lengths)
@@ -241,9 +243,10 @@ def _insertion(form: Form, files: Sequence[File], files_before: int) -> str:
     # macOS spells an accent as a separate character; that must not make one user into two.
     for role in {"trip", "id", "user"} & set(cells):
         cells[role] = f"nfc_normalize({cells[role]})"
+    # Trimming would scan every polyline, and its parser doesn't mind spaces.
+    macros = {"lon": "number", "lat": "number", "interval": "number", "geometry": ""}
     columns = ", ".join(
-        f'{"number" if role in ("lon", "lat", "interval") else "words"}({cell}) AS "{role}"'
-        for role, cell in cells.items()
+        f'{macros.get(role, "words")}({cell}) AS "{role}"' for role, cell in cells.items()
     )
     return f"""INSERT INTO raw BY NAME SELECT file_index + {files_before} AS file, {columns},
                blank, ragged FROM {form.layout.scan(files)}"""
