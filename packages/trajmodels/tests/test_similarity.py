@@ -140,7 +140,7 @@ def test_impossible_settings_are_named(setting):
 
 def test_training_learns_repeats_itself_and_feeds_a_method():
     trips = trips_of(*(walk(10 + seed, seed) for seed in range(32)))
-    task = pickle.loads(pickle.dumps(Similarity.pretrain(trips, trips, TINY)))
+    task = pickle.loads(pickle.dumps(Similarity.pretrain(trips, trips, replace(TINY, epochs=10))))
     examples = task.examples(trips)
     train, validation = examples.take(np.arange(24)), examples.take(np.arange(24, 32))
     first, second = (task.train(train, validation, seed=1) for _ in range(2))

@@ -59,7 +59,8 @@ def time_features(time: Floats) -> Floats:
         seconds // 60 % 60,
         seconds % 60,
     ]
-    return np.column_stack(counts) / np.array([365, 30, 6, 23, 59, 59]) - 0.5
+    features: Floats = np.column_stack(counts) / np.array([365, 30, 6, 23, 59, 59]) - 0.5
+    return features
 
 
 def run_starts(trips: Trajectories, decimals: int) -> Bools:

@@ -16,7 +16,7 @@ class SimilaritySettings:
     """
 
     min_length_m: float = 1000.0
-    max_points: int = 512
+    max_points: int = 256
     box_trim: float = 0.002
 
     width: int = 128
@@ -49,17 +49,10 @@ class SimilaritySettings:
 
 PRESETS = {
     "quick": SimilaritySettings(
-        max_points=256,
-        width=32,
-        depths=(1, 1, 1),
-        heads=1,
-        hidden=64,
-        epochs=8,
-        batch_size=32,
-        lr=1e-3,
+        width=32, depths=(1, 1, 1), heads=1, hidden=64, epochs=8, batch_size=32, lr=1e-3
     ),
     "standard": SimilaritySettings(
-        max_points=256, width=64, depths=(1, 2, 1), heads=2, hidden=128, epochs=8, lr=5e-4
+        width=64, depths=(1, 2, 1), heads=2, hidden=128, epochs=8, lr=5e-4
     ),
     "paper": SimilaritySettings(),
 }
