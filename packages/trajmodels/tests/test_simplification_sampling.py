@@ -1,6 +1,6 @@
 """Budgets, the draw, the classical baselines and the queries' score."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from trajdata import ragged
 from trajmodels import SimplificationSettings
 from trajmodels.simplification import query_size, sampling
 from trajmodels.simplification.queries import query_score
-from trajmodels.simplification.settings import GnnSettings
+from trajmodels.simplification.settings import GnnSettings, TBertSettings
 from trajmodels.simplification.windows import Windows
 
 
@@ -84,17 +84,19 @@ def test_top_down_matches_splitting_one_segment_at_a_time(seed):
     assert agreed >= 30
 
 
-def test_query_score_matches_a_loop_over_the_boxes():
-    points, offsets = walks(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_query_score_matches_a_loop_over_the_boxes(seed):
+    points, offsets = walks(seed)
     size, trip = np.array([3.0, 4.0, 40.0]), ragged.owners(offsets)
+    tiles = np.floor((points - points.min(axis=0)) / size + np.random.default_rng(1).random(3))
     expected = np.zeros(len(points))
-    for shift in np.random.default_rng(1).random((16, 3)):
-        tiles = np.floor((points - points.min(axis=0)) / size + shift)
-        for i, tile in enumerate(tiles):
-            hit = (tiles == tile).all(axis=1)
-            expected[i] += hit.sum() / len(set(trip[hit])) / (trip[hit] == trip[i]).sum()
+    for (*tile, own), passage in groupby(range(len(points)), lambda i: (*tiles[i], trip[i])):
+        hit, passage = (tiles == tile).all(axis=1), list(passage)
+        if not (hit[offsets[own]] or hit[offsets[own + 1] - 1]):
+            share = hit.sum() / len(set(trip[hit]))
+            expected[passage[len(passage) // 2]] = share * len(passage) / sum(trip[hit] == own)
     found = query_score(points, offsets, size, np.random.default_rng(1))
-    np.testing.assert_allclose(found, expected / expected.sum())
+    np.testing.assert_allclose(found, expected / expected.sum(), atol=1e-7)
 
 
 def test_query_size_follows_the_data_unless_it_is_given():
@@ -125,6 +127,7 @@ def test_windows_split_trips_evenly_and_margins_stay_in_the_trip():
         (SimplificationSettings, "rate", float("nan"), "rate must be positive"),
         (SimplificationSettings, "query_weight", -1, "query_weight must be zero or more"),
         (GnnSettings, "neighbours", 0, "neighbours must be positive"),
+        (TBertSettings, "width", 100, "a multiple of 8 heads"),
     ],
 )
 def test_a_bad_setting_is_named(kind, name, value, message):

@@ -46,7 +46,7 @@ def test_each_set_is_scored_on_its_own_trips(scorer, trips, split):
 
 
 def test_mlsimp_answers_range_queries_better_than_random_sampling(scorer, kept):
-    assert scorer.queries.f1(kept) > scorer.queries.f1(scorer.baselines()["Random"])
+    assert scorer.queries.f1(kept) > scorer.queries.f1(scorer.baselines()["Random"]) + 0.02
 
 
 def test_top_down_has_the_least_sed(scorer, split):

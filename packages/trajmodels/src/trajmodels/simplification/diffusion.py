@@ -184,7 +184,7 @@ def _rows(points: Tensor, table: Tensor) -> Tensor:
 
 def _nearness(vectors: Tensor, points: Tensor, condition: Condition) -> Tensor:
     """Scaled dot products with the window's points, which all have the same length."""
-    products = vectors @ _rows(points, condition.table).mT / points.shape[1] ** 0.5
+    products: Tensor = vectors @ _rows(points, condition.table).mT / points.shape[1] ** 0.5
     return products.masked_fill(~condition.filled[:, None], -torch.inf)
 
 

@@ -86,7 +86,7 @@ class SimplificationExamples(Examples[Trajectories, GraphBatch]):
             rows=np.arange(len(trips)),
             windows=windows,
             vectors=vectors,
-            window_vectors=sums / np.diff(windows.offsets)[:, None].astype(np.float32),
+            window_vectors=(sums / np.diff(windows.offsets)[:, None]).astype(np.float32),
             neighbours=nearest,
             shape=_shape(grid.scaled(trips), trips.offsets),
             picked=np.zeros(trips.n_points, dtype=np.bool_),

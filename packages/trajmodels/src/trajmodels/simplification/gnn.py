@@ -49,7 +49,7 @@ class StarAttention(nn.Module):
             value, *scores = F.linear(inputs, weight, bias).split_with_sizes(
                 [heads * width, heads, heads], 2
             )
-            return _Nodes(inputs, value.unflatten(2, (heads, width)), *scores)
+            return _Nodes(inputs, torch.unflatten(value, 2, (heads, width)), *scores)
 
         return nodes(points), nodes(windows)
 

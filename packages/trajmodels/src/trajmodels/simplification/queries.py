@@ -8,7 +8,6 @@ from trajmodels.simplification.settings import SimplificationSettings
 
 # The paper's week is about this many of its 1,400 Porto trips.
 _TRIPS_PER_SPAN = 30
-_TILINGS = 16
 
 
 def in_space_and_time(trips: Trajectories) -> Floats:
@@ -37,25 +36,26 @@ def query_size(points: Floats, offsets: Ints, settings: SimplificationSettings) 
 def query_score(points: Floats, offsets: Ints, size: Floats, rng: np.random.Generator) -> Floats:
     """How much a sample of range queries relies on each point. The scores sum to 1.
 
-    The sample is the boxes of a few tilings of space and time, shifted at random. A box counts by
-    the points in it, since queries go where the data is. It shares that weight equally among the
-    trips that it returns, and each trip's share among its points in the box: any one of them
-    would keep the trip in the answer.
+    The sample is the boxes of a tiling of space and time, shifted at random. A box counts by the
+    points in it, since queries go where the data is, and shares that weight equally among the
+    trips that it returns. One point keeps a trip in the answer, so its share goes to the middle
+    of its passage through the box, or to nothing if the box holds an end, which is always kept.
     """
-    trip, score = ragged.owners(offsets), np.zeros(len(points))
-    tiles = ((points - points.min(axis=0)) / size).T
-    for shift in rng.random((_TILINGS, 3, 1)):
-        x, y, t = (tiles + shift).astype(np.int64)
-        # A visit is a run of one trip's points in one box. There are far fewer than points.
-        first = np.flatnonzero(np.diff([x, y, t, trip], prepend=-1).any(axis=0))
-        lengths = np.diff(first, append=len(points))
-        box = _labels(_labels(x[first], y[first]), t[first])
-        answer = _labels(box, trip[first])
-        box_of_answer = np.empty(answer.max() + 1, dtype=np.int64)
-        box_of_answer[answer] = box
-        per_trip = np.bincount(box, lengths) / np.bincount(box_of_answer)
-        score += (per_trip[box] / np.bincount(answer, lengths)[answer]).repeat(lengths)
-    return score / (_TILINGS * len(points))
+    trip = ragged.owners(offsets)
+    x, y, t = ((points - points.min(axis=0)) / size + rng.random(3)).astype(np.int64).T
+    # A passage is a run of one trip's points in one box. An answer is all of its passages there.
+    first = np.flatnonzero(np.diff([x, y, t, trip], prepend=-1).any(axis=0))
+    lengths = np.diff(first, append=len(points))
+    box = _labels(_labels(x[first], y[first]), t[first])
+    answer = _labels(box, trip[first])
+    part_of_answer = lengths / np.bincount(answer, lengths)[answer]
+    per_trip = np.bincount(box, lengths) / np.bincount(box, part_of_answer)
+    at_risk = np.bincount(answer, np.add.reduceat(ragged.ends(offsets), first)) == 0
+
+    # Never quite 0, so that a budget larger than the queries need is still drawn at random.
+    score = np.full(len(points), 1e-9)
+    score[first + lengths // 2] += per_trip[box] * part_of_answer * at_risk[answer]
+    return score / score.sum()
 
 
 def _labels(a: Ints, b: Ints) -> Ints:

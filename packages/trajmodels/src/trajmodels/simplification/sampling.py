@@ -8,6 +8,7 @@ import numpy as np
 from trajdata import ragged
 from trajdata.arrays import Bools, Floats, Ints
 
+# The paper's rates all leave about five points of a trip.
 _POINTS_PER_TRIP = 7
 _LEAST_RATE, _GREATEST_RATE = 0.01, 0.5
 

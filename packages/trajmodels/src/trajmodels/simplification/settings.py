@@ -37,6 +37,7 @@ class TBertSettings:
 
     def __post_init__(self) -> None:
         _check(self, may_be_zero={"dropout", "margin"}, shares={"dropout", "masked_share"})
+        _check_heads(self.width, self.heads)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,7 @@ class DiffusionSettings:
 
     def __post_init__(self) -> None:
         _check(self)
+        _check_heads(self.width, self.heads)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +126,11 @@ def _check(settings: Any, *, may_be_zero: Container[str] = (), shares: Container
             raise ValueError(f"{name} must be {wanted}, not {value}")
         if name in shares and value > 1:
             raise ValueError(f"{name} is a share and must be at most 1, not {value}")
+
+
+def _check_heads(width: int, heads: int) -> None:
+    if width % heads or width % 2:
+        raise ValueError(f"width must be even and a multiple of {heads} heads, not {width}")
 
 
 PRESETS = {
