@@ -45,6 +45,7 @@ PRESETS = {
     ),
     "standard": MatchingSettings(
         node2vec=Node2Vec(walks_per_node=5, walk_length=20, window=4),
+        patience=8,  # A small validation set is noisy, and 5 can end while the share still falls.
         batch_size=128,
     ),
     "paper": MatchingSettings(),

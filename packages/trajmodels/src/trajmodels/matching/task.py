@@ -51,7 +51,7 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
 
     model_name = "MMA"
     presets = PRESETS
-    audit_draws = 4
+    audit_draws = 16
     adapter = ADAPTER
 
     settings: MatchingSettings
