@@ -16,7 +16,7 @@ from trajdata.errors import DataError
 Database: TypeAlias = duckdb.DuckDBPyConnection
 
 # Beyond this DuckDB moves its tables to the temporary folder.
-_MEMORY = "2GB"
+_MEMORY = "1GB"
 _MAX_THREADS = 8
 
 _SETUP = r"""

@@ -188,8 +188,6 @@ class Rows:
             faults["whose times and coordinates differ in number"] = n_times != lengths
         else:
             faults["with no readable time"] = np.isnan(start + interval)[chosen]
-        # The text is as large as the result, which is still to grow.
-        database.execute("DROP TABLE raw")
         good = account.screen("rows", faults, lambda bad: self.locate(rows[chosen[bad][0]]))
         if not good.all():
             keep = np.repeat(good, lengths)
