@@ -18,7 +18,8 @@ from trajmodels.similarity.settings import PRESETS, SimilaritySettings
 from trajmodels.similarity.vectors import TripVectors, resample
 from trajmodels.task import Progress, Task, Trained, evaluating
 
-_TOKENS_PER_CHUNK = 4096
+# Tokens × width: enough to spread the cost of each call, and few enough for the cache.
+_VALUES_PER_CHUNK = 1 << 19
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,11 +83,11 @@ class Similarity(Task[SimilaritySettings, Trajectories, SimilarityExamples, Trip
         self, model: nn.Module, examples: SimilarityExamples, *, seed: int = 0
     ) -> TripVectors:
         # Trips of like length go together, so that attention has little to pad.
-        counts = examples.token_counts
+        counts, width = examples.token_counts, self.settings.width
         order = np.argsort(counts, kind="stable")
-        vectors = np.empty((len(examples), self.settings.width), dtype=np.float32)
+        vectors = np.empty((len(examples), width), dtype=np.float32)
         with evaluating(model) as device:
-            for part in chunks(ragged.offsets_of(counts[order]), _TOKENS_PER_CHUNK):
+            for part in chunks(ragged.offsets_of(counts[order] * width), _VALUES_PER_CHUNK):
                 batch = unlearn.move(examples.encoder_batch(order[part]), device)
                 vectors[order[part]] = cast(BLUE, model).embed(batch).cpu().numpy()
         return TripVectors(vectors)
