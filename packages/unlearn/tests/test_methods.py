@@ -266,3 +266,27 @@ def test_the_papers_spellings():
     spellings = ["FineTune", "NegGrad", "BadT", "GDR-GMA", "GDRGMA", "Top-K", "SFRon", "sfr_on"]
     labels = ["FineTune", "NegGrad", "BadT", "GDR-GMA", "GDR-GMA", "TopK", "SFR-on", "SFR-on"]
     assert [unlearn.get(spelling).label for spelling in spellings] == labels
+
+
+@quiet
+def test_randomk_is_random_under_the_seed_that_made_the_model(task):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(4, 2500), nn.Linear(2500, 2))
+    changed = unlearn.RandomK(epochs=0).run(model, **task.arguments, seed=0).model[0].weight
+    chosen = model[0].weight[changed != model[0].weight]
+    assert 0.3 < (chosen > 0).float().mean() < 0.7
+
+
+@quiet
+def test_gdrgmas_gate_starts_half_open_whatever_dropout_adds_to_the_loss():
+    model = nn.Sequential(nn.Dropout(0.5), nn.Linear(1, 1, bias=False)).eval()
+    nn.init.ones_(model[1].weight)
+    data = TensorDataset(torch.ones(256, 1), torch.full((256,), 1.01))  # Lr is 1e-4, or about 1.
+    result = unlearn.GDRGMA(epochs=1).run(
+        model,
+        forget=data,
+        retain=data,
+        adapter=unlearn.regression(),
+        recipe=unlearn.Recipe(30, 256, 1e-3),
+    )
+    assert result.history[0]["gate"] == pytest.approx(0.5, abs=0.01)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from unlearn import batches
+from unlearn import batches, state
 from unlearn.batches import Batch
 from unlearn.job import Job
 from unlearn.method import Update
-from unlearn.parts import project_off
+from unlearn.parts import project_off, summed_loss
 from unlearn.settings import NonNegative, Positive, PositiveOrNone
 from unlearn.trainer import Phase
 
@@ -63,9 +63,13 @@ class GDRGMA(Update):
         job.loop(job.recipe.scale(self.epochs), Phase(job.forget, update))
 
 
+@torch.no_grad()
 def _starting_retain_loss(job: Job) -> float:
+    """As the steps will see it. Without dropout it can be so much lower that λ stays at 0."""
+    state.set_training(job.model)
     parts = batches.sample(len(job.retain), GATE_EXAMPLES, job.recipe.batch_size, job.rng)
-    return job.losses(job.retain, parts, seed=job.seed).mean().item()
+    total = sum(summed_loss(job, job.fetch(job.retain, part, job.rng)).item() for part in parts)
+    return total / sum(map(len, parts))
 
 
 def _sum_of_conflicting(bank: deque[Tensor], gradient: Tensor) -> Tensor:

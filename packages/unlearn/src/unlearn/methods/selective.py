@@ -65,7 +65,9 @@ class RandomK(_Perturbation):
     epochs: NonNegative = 4
 
     def scores(self, job: Job) -> list[Tensor]:
-        return [torch.rand_like(weight) for weight in job.weights]
+        # Not torch's generator: under the seed that built the model, it would repeat the draws of
+        # the initial weights, and so choose the largest of those.
+        return [torch.tensor(job.rng.random(w.shape, "float32")).to(w.device) for w in job.weights]
 
 
 @dataclass(frozen=True)
