@@ -1,5 +1,6 @@
 import copy
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from torch.nn import functional as F
 from torch.utils.data import TensorDataset
 
 import unlearn
+from unlearn import state
 
 
 class Recorded:
@@ -164,3 +166,13 @@ def test_a_loss_that_raises_is_divergence_only_if_the_weights_are_gone(poison, e
     recipe = unlearn.Recipe(1, 2, 0.1, init=at_zero, optimizer=optimizer)
     with pytest.raises(error):
         unlearn.train(constant(1.0), adapter=adapter, recipe=recipe)
+
+
+def test_the_generator_that_is_kept_is_the_accelerators_own(monkeypatch):
+    # Older versions of torch take it for CUDA unless told, which fails on a Mac.
+    asked = []
+    monkeypatch.setattr(torch.accelerator, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device("mps"))
+    monkeypatch.setattr(torch.random, "fork_rng", lambda **how: nullcontext(asked.append(how)))
+    with state.seeded(0):
+        assert asked == [{"devices": range(1), "device_type": "mps"}]

@@ -95,7 +95,11 @@ def differentiating(model: nn.Module) -> Iterator[None]:
 def seeded(seed: int) -> Iterator[None]:
     """Seed the global generators, which dropout and users' datasets draw on, then restore them."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng(devices=range(torch.accelerator.device_count())):
+    count = torch.accelerator.device_count()
+    # Named, since older versions of torch assume CUDA.
+    accelerator = torch.accelerator.current_accelerator() if count else None
+    kind = "cuda" if accelerator is None else accelerator.type
+    with torch.random.fork_rng(devices=range(count), device_type=kind):
         random.seed(int(seed))
         np.random.seed(seed % 2**32)  # noqa: NPY002
         torch.manual_seed(seed)
