@@ -103,6 +103,7 @@ def test_each_verdict():
     assert audit_scores(even[::10], even).verdict == "inconclusive"
     assert audit_scores(even[::10], even, margin=0.1).verdict == "no trace found"
     assert str(audit_scores(even, even)).startswith("no trace found: AUC 0.500 (95% interval 0.47")
+    assert "(99.9% interval" in str(audit_scores(even, even, error_rate=0.001))
 
     leaky, clean = (Losses(np.exp(-even - shift), np.exp(-even)) for shift in (0.5, 0))
     assert audit_scores(even, even, original=leaky).verdict == "no trace found"

@@ -65,7 +65,7 @@ class Audit:
     error_rate: float
 
     def __str__(self) -> str:
-        interval = f"{1 - self.error_rate:.0%} interval {self.low:.3f} to {self.high:.3f}"
+        interval = f"{100 * (1 - self.error_rate):g}% interval {self.low:.3f} to {self.high:.3f}"
         return f"{self.verdict}: AUC {self.auc:.3f} ({interval}); {self.reason}"
 
 

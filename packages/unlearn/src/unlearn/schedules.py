@@ -2,7 +2,7 @@
 
 A schedule is a function of the share of the run that is done and of the losses of the finished
 epochs (on the validation set, if there is one). It returns a multiple of the recipe's rate. Since
-it sees shares and not steps, a shorter run compresses it.
+it sees shares and not steps, a shorter run compresses it. A plateau's patience stays in epochs.
 """
 
 import math
