@@ -102,7 +102,7 @@ class GapBatch:
 
         points, gap, point_offsets = by_step(gaps)
         share, span_s = gaps.elapsed_share(points, gap), duration_s[gap]
-        point_features = [
+        point_features: list[Floats] = [
             4 * share - 2,
             np.log1p(share * span_s / 15) - 1.5,
             np.log1p((1 - share) * span_s / 15) - 1.5,

@@ -50,7 +50,7 @@ class _Route:
 
 
 class Decoder(nn.Module):
-    """The logit of a leg is the paper's additive attention, plus the log-odds of a timetable.
+    """The logit of a leg is its additive attention, plus the log-odds that a timetable gives it.
 
     The timetable gives each leg a share of the gap's time. A logistic curve around the point's
     own time says how likely each leg is. The network corrects the shares, and moves and widens the
@@ -160,7 +160,8 @@ class Decoder(nn.Module):
         with torch.no_grad():
             pick, rest = _median(weights, choices.offsets)
             # Within the leg, its probability is spread as the curve is.
-            median = torch.lerp(*passed.index_select(0, pick).unbind(1), rest).logit(1e-6)
+            before, after = passed.index_select(0, pick).unbind(1)
+            median = torch.lerp(before, after, rest).logit(1e-6)
             start, end = bounds.index_select(0, pick).unbind(1)
             part = ((median - start) / (end - start + 1e-6)).clamp(0, 1)
             leg = choices.leg.take(pick)

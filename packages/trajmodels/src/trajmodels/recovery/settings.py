@@ -14,6 +14,7 @@ class RecoverySettings:
         matching: For the MMA that is trained when none is handed over.
         attention_width: Of the decoder's additive attention over the route.
         window: The most edges of a route that one missing point chooses among.
+        kept_share: Of a trip's inner points, how many its sparse copy shows.
         max_points: A longer trip trains on a random stretch of this many points at a time.
         forcing_decay: Teacher forcing starts at 1 and falls by this factor an epoch.
     """
@@ -50,21 +51,21 @@ PRESETS = {
         dropout=0.0,
         window=16,
         forcing_decay=0.1,
-        epochs=8,
+        epochs=5,
         batch_size=64,
-        lr=4e-3,
+        lr=2e-3,
         schedule=unlearn.WarmupCosine(0.1, 0.05),
     ),
     "standard": RecoverySettings(
         matching=Matching.presets["standard"],
         depth=1,
-        attention_width=32,
+        attention_width=16,
         dropout=0.0,
         window=24,
-        forcing_decay=0.3,
-        epochs=20,
+        forcing_decay=0.1,
+        epochs=12,
         batch_size=128,
-        lr=2e-3,
+        lr=4e-3,
         schedule=unlearn.WarmupCosine(0.05, 0.05),
     ),
     "paper": RecoverySettings(),
