@@ -82,7 +82,7 @@ class GapBatch:
                 np.log1p(ragged.sums(leg_m, legs.offsets) / duration_s) - 2,
             ]
         )
-        leg_features = [
+        leg_features: list[NDArray[np.floating]] = [
             edge_features[legs.edge],
             *legs.shares(leg_s),
             *legs.shares(leg_m),
@@ -102,7 +102,7 @@ class GapBatch:
 
         points, gap, point_offsets = by_step(gaps)
         share, span_s = gaps.elapsed_share(points, gap), duration_s[gap]
-        point_features: list[Floats] = [
+        point_features = [
             4 * share - 2,
             np.log1p(share * span_s / 15) - 1.5,
             np.log1p((1 - share) * span_s / 15) - 1.5,
