@@ -22,6 +22,11 @@ from trajmu.scoring.simplification import SimplificationScorer
 DRAWS = 10
 
 
+def over_trip_mean(values, offsets):
+    lengths = np.diff(offsets)
+    return values / (ragged.sums(values, offsets) / lengths).repeat(lengths)
+
+
 def compare(task, model, scorer, unseen):
     examples, points, offsets = scorer.examples, scorer.points, scorer.examples.offsets
     untrained, budget = task.new_model(scorer.seed), sampling.budget_of(offsets, None)
@@ -34,6 +39,7 @@ def compare(task, model, scorer, unseen):
     hits = sum(((points >= low) & (points <= high)).all(axis=1) for low, high in boxes)
     importance = task.importance(model, examples)
     with_hits = importance / importance.sum() + hits / hits.sum()
+    sharpened = over_trip_mean(importance, offsets) ** 8
 
     found = defaultdict(list)
     for seed in range(DRAWS):
@@ -43,6 +49,7 @@ def compare(task, model, scorer, unseen):
             **task.baselines(examples, seed=seed),
             "Queries alone": changed(query_weight=1).predict(model, examples, seed=seed),
             "GNN alone": changed(query_weight=0).predict(model, examples, seed=seed),
+            "GNN alone, sharpened": sampling.drawn(sharpened, offsets, budget, seed),
             "MLSimp, counting hits": sampling.drawn(with_hits, offsets, budget, seed),
             "MLSimp, top": changed(top=True).predict(model, examples, seed=seed),
         }
@@ -71,8 +78,7 @@ def explain(task, model, scorer, unseen):
 
     inner, needed = ~ragged.ends(trips.offsets), task.baselines(examples)["Top-down time-ratio"]
     for name, gnn in {"Trained": model, "Untrained": task.new_model(scorer.seed)}.items():
-        importance = task.importance(gnn, examples)
-        importance /= (ragged.sums(importance, trips.offsets) / trips.lengths).repeat(trips.lengths)
+        importance = over_trip_mean(task.importance(gnn, examples), trips.offsets)
         print(
             f"{name} importance, over its trip's mean: deviation {importance.std():.2f}, "
             f"{importance[needed & inner].mean():.2f} at top-down's points, rank correlation with "

@@ -265,7 +265,7 @@ def test_memory_is_linear_in_a_trips_length(task, model):
         simple = task.simplify(model, trip)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        assert simple.n_points == n_points // 100
+        assert simple.n_points == n_points // 20
         return peak
 
     assert peak_bytes(40_000) < 4.5 * peak_bytes(10_000)

@@ -23,7 +23,7 @@ def walks(seed, lengths=(0, 1, 2, 3, 9, 30, 50)):
 
 @pytest.mark.parametrize(
     ("length", "rate", "kept_per_trip"),
-    [(50, 0.2, 10), (50, 1, 50), (50, 0.01, 2), (50, None, 7), (5000, None, 50), (10, None, 5)],
+    [(50, 0.2, 10), (50, 1, 50), (50, 0.01, 2), (50, None, 7), (5000, None, 250), (10, None, 5)],
 )
 def test_the_budget_counts_the_ends(length, rate, kept_per_trip):
     assert sampling.budget_of(length * np.arange(11), rate) == 10 * (kept_per_trip - 2)
@@ -90,8 +90,8 @@ def test_query_score_matches_a_loop_over_the_boxes(seed):
     size, trip = np.array([3.0, 4.0, 40.0]), ragged.owners(offsets)
     tiles = np.floor((points - points.min(axis=0)) / size + np.random.default_rng(1).random(3))
     expected = np.zeros(len(points))
-    for (*tile, own), passage in groupby(range(len(points)), lambda i: (*tiles[i], trip[i])):
-        hit, passage = (tiles == tile).all(axis=1), list(passage)
+    for (*tile, own), run in groupby(range(len(points)), lambda i: (*tiles[i], trip[i])):
+        hit, passage = (tiles == tile).all(axis=1), list(run)
         if not (hit[offsets[own]] or hit[offsets[own + 1] - 1]):
             share = hit.sum() / len(set(trip[hit]))
             expected[passage[len(passage) // 2]] = share * len(passage) / sum(trip[hit] == own)

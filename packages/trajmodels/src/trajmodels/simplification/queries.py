@@ -55,7 +55,7 @@ def query_score(points: Floats, offsets: Ints, size: Floats, rng: np.random.Gene
     # Never quite 0, so that a budget larger than the queries need is still drawn at random.
     score = np.full(len(points), 1e-9)
     score[first + lengths // 2] += per_trip[box] * part_of_answer * at_risk[answer]
-    return score / score.sum()
+    return score / float(score.sum())
 
 
 def _labels(a: Ints, b: Ints) -> Ints:

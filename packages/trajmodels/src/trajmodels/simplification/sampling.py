@@ -8,9 +8,10 @@ import numpy as np
 from trajdata import ragged
 from trajdata.arrays import Bools, Floats, Ints
 
-# The paper's rates all leave about five points of a trip.
+# The paper's rates all leave about five points of a trip. On a long, winding one so few miss its
+# shape whichever they are, and every method has much the same SED.
 _POINTS_PER_TRIP = 7
-_LEAST_RATE, _GREATEST_RATE = 0.01, 0.5
+_LEAST_RATE, _GREATEST_RATE = 0.05, 0.5
 
 
 def budget_of(offsets: Ints, rate: float | None) -> int:

@@ -88,7 +88,7 @@ class SimplificationSettings:
         batch_size: Of the last GNN, and so of unlearning.
         anneal: Warm each stage's learning rate up and let it fall, as short schedules need.
         rate: The share of all points to keep, ends included. By default seven points of the mean
-            trip, but no less than 1% and no more than half.
+            trip, but no less than 5% and no more than half.
         top: Keep the points with the highest scores, rather than drawing by score.
         query_weight: The range queries' part in a point's score. The rest is its importance.
         query_side_m, query_span_s: The size of a range query; by default, derived from the trips.
