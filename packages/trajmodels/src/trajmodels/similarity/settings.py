@@ -49,7 +49,7 @@ class SimilaritySettings:
 
 PRESETS = {
     "quick": SimilaritySettings(
-        width=32, depths=(1, 1, 1), heads=1, hidden=64, epochs=8, batch_size=32, lr=1e-3
+        width=64, depths=(1, 1, 1), heads=2, hidden=64, epochs=5, batch_size=32, lr=1.2e-3
     ),
     "standard": SimilaritySettings(
         width=64, depths=(1, 2, 1), heads=2, hidden=128, epochs=8, lr=5e-4
