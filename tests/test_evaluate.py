@@ -119,6 +119,8 @@ def test_a_method_that_diverges_is_a_failed_row_and_the_others_keep_their_number
         ("{city}/trips.csv --scenario area --centre north", "expected LON,LAT"),
         ("{city}/trips.csv --canaries 200", "more than half"),
         ("{city}/trips.csv --out empty.csv/results", "Not a directory"),
+        ("{city}/trips.csv --scenario area --centre 100,10", "km from the nearest"),
+        ("--max-trips 5", "--max-trips needs a file of trips"),
         ("--roads far.csv", "--roads needs a file of trips"),
     ],
 )

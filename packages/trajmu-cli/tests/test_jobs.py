@@ -2,7 +2,6 @@ import os
 import time
 
 import pytest
-from loky import BrokenProcessPool
 
 from trajmu.study.jobs import Failed, Job, run_jobs
 
@@ -41,5 +40,5 @@ def test_stopping_early_leaves_no_worker():
 
 
 def test_a_killed_worker_is_an_error_and_not_a_hang():
-    with pytest.raises(BrokenProcessPool):
+    with pytest.raises(ChildProcessError, match="worker process died"):
         list(run_jobs([Job("dies", lambda progress: os._exit(1), {})], workers=1, progress=ignore))

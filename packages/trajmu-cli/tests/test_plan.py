@@ -1,5 +1,7 @@
 """What a study would train, and on which trips, without training anything."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,8 +10,8 @@ import unlearn
 from trajmu import Dataset, SettingsError, Study
 from trajmu.study import steps
 from trajmu.study.canaries import NOISE_M, plant
-from trajmu.study.cells import make_cells, runnable_tasks
-from trajmu.study.entrants import entrants
+from trajmu.study.cells import make_cells
+from trajmu.study.entrants import ORIGINAL, SECOND_RETRAIN, entrants
 from trajmu.study.plan import Plan
 
 
@@ -20,8 +22,8 @@ def city():
 
 def plan_of(dataset, **settings):
     study = Study(**settings)
-    cells = make_cells(dataset, study, list(study.tasks), "quick", lambda text: None)
-    return Plan(cells, entrants(study), audit=study.audit)
+    cells = make_cells(dataset, study, "quick", lambda text: None)
+    return Plan(cells, entrants(study), references=int(study.audit))
 
 
 def ancestors(job):
@@ -35,7 +37,7 @@ def test_one_original_serves_every_scenario_and_ratio_and_recovery_too(city):
     titles = [job.title for job in plan.jobs]
     assert titles.count("matching: training original") == 1
     assert titles.count("recovery: training original") == 1
-    assert titles.count("matching: training reference") == 4
+    assert titles.count("matching: training reference 1") == 4
 
 
 def test_references_never_see_the_forget_set_in_any_stage_and_have_their_own_seed(city):
@@ -65,14 +67,35 @@ def test_the_variant_sets_named_methods_and_instances_keep_their_own_settings():
     assert last(methods=["gdrgma"]).method.epochs == 2
     assert last(methods=["gdrgma"], variant="authors").method.epochs == 10
     assert last(methods=["ssd", unlearn.SSD(alpha=5.0)]).label == "SSD(alpha=5.0)"
+    assert last(methods=["gdrgma", unlearn.GDRGMA()]).label == "GDR-GMA(epochs=10)"
 
 
 def test_without_roads_the_road_tasks_are_named_and_skipped_unless_asked_for(city):
     notes, roadless = [], Dataset("mine", city.trips)
-    assert runnable_tasks(roadless, Study(), notes.append) == ["similarity", "simplification"]
-    assert notes == ["Skipping matching and recovery, which need --roads."]
+    cells = make_cells(roadless, Study(), "quick", notes.append)
+    assert [cell.setup.task for cell in cells] == ["similarity", "simplification"]
+    assert notes[0] == "Skipping matching and recovery, which need --roads."
     with pytest.raises(trajdata.DataError, match="matching can't run without a road network"):
-        runnable_tasks(roadless, Study(tasks=["matching"]), notes.append)
+        make_cells(roadless, Study(tasks=["matching"]), "quick", notes.append)
+
+
+def test_a_task_with_no_usable_trips_is_skipped_unless_asked_for(city):
+    trips, notes = city.trips, []
+    walks = Dataset("walks", replace(trips, lon=trips.lon / 1000, lat=trips.lat / 1000))
+    (cell,) = make_cells(walks, Study(), "quick", notes.append)
+    assert cell.setup.task == "simplification"
+    assert notes[1].startswith("Skipping similarity: ")
+    with pytest.raises(trajdata.DataError, match=r"^similarity: "):
+        make_cells(walks, Study(tasks=["similarity"]), "quick", notes.append)
+
+
+def test_the_second_retrain_is_a_reference_only_where_no_stage_learns_from_trips(city):
+    matching, recovery = plan_of(city, tasks=["matching", "recovery"]).cells
+    assert matching.losses[SECOND_RETRAIN] in matching.reference_losses
+    assert recovery.losses[SECOND_RETRAIN] not in recovery.reference_losses
+    for jobs in (matching, recovery):
+        shared = ancestors(jobs.losses[ORIGINAL])
+        assert all(ancestors(job).isdisjoint(shared) for job in jobs.reference_losses)
 
 
 def test_canaries_are_mirror_images_of_a_training_trip_chosen_by_a_coin(city):

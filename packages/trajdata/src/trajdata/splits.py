@@ -12,6 +12,7 @@ from trajdata.trajectories import Trajectories
 
 # Train, validation and test are 100 : 20 : 20, so each of the last two is one part in seven.
 _PARTS = 7
+_NEAR_M = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,12 @@ def forget_area(
     if not (abs(lon) <= 180 and abs(lat) <= 90):
         raise DataError(f"the centre {lon:g},{lat:g} is not a longitude and a latitude")
     point_m = np.hypot(*Projection(lon, lat).to_metres(trips.lon, trips.lat).T)
+    # A centre outside the trips is fine, but not so far out that it must be a slip.
+    if (gap_m := point_m.min()) > max(_NEAR_M, np.ptp(point_m)):
+        raise DataError(
+            f"the centre {lon:g},{lat:g} lies {gap_m / 1000:,.0f} km from the nearest point: "
+            "give the longitude first"
+        )
     mean_m = ragged.sums(point_m, trips.offsets) / np.maximum(trips.lengths, 1)
     nearest = split.train[np.argsort(mean_m[split.train], kind="stable")[:n_forget]]
     chosen = mean_m <= mean_m[nearest[-1]]

@@ -1,13 +1,12 @@
 """node2vec (Grover and Leskovec, 2016) at p = q = 1, on a graph given as adjacency lists."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trajdata import ragged
-from trajdata.arrays import Floats, Ints
+from trajdata.arrays import Floats, Ints, Texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,12 +50,9 @@ class Node2Vec:
         from gensim.models import Word2Vec  # a second to import, and only needed here
 
         walks = self.walks(neighbours, offsets, weights, seed=seed)
-        # Word2Vec takes text; sharing one string per node keeps the corpus small.
         names = np.arange(len(offsets) - 1).astype(str).astype(object)
-        words = names[walks[walks >= 0]].tolist()
-        bounds = ragged.offsets_of((walks >= 0).sum(axis=1)).tolist()
         model = Word2Vec(
-            [words[start:end] for start, end in pairwise(bounds)],
+            _Sentences(walks, names),
             vector_size=width,
             window=self.window,
             min_count=1,
@@ -67,3 +63,14 @@ class Node2Vec:
             workers=1,  # more would make the result depend on thread timing
         )
         return np.asarray(model.wv[names.tolist()], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class _Sentences:
+    """Walks as the lists of words that Word2Vec reads, twice, without holding them all."""
+
+    walks: Ints
+    names: Texts
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return (self.names[walk[walk >= 0]].tolist() for walk in self.walks)

@@ -1,7 +1,7 @@
 """The trips and roads that a study runs on."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -14,24 +14,29 @@ from trajdata import RoadNetwork, Trajectories
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Clean trips under a name, with their roads if there are any, and what cleaning dropped."""
+    """Clean trips under a name, any roads, and what reading and cleaning dropped and assumed."""
 
     name: str
     trips: Trajectories
     roads: RoadNetwork | None = None
     dropped: Mapping[str, int] = field(default_factory=dict)
+    notes: Sequence[str] = ()
     generated: bool = False
 
     @classmethod
     def read(cls, trips: str | Path, roads: str | Path | None = None, **reading: Any) -> Self:
         """Read and clean trips. ``reading`` holds the options of :func:`trajdata.read_trips`."""
-        network = None if roads is None else trajdata.read_roads(roads)
+        network = None if roads is None else trajdata.load_roads(roads)
         loaded = trajdata.read_trips(trips, **reading)
         cleaned, dropped = trajdata.clean(loaded.trips)
         if len(cleaned) == 0:
             reasons = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items())
             raise trajdata.DataError(f"no trip in {trips} is left after cleaning: {reasons}")
-        return cls(Path(trips).name.partition(".")[0], cleaned, network, loaded.dropped | dropped)
+        name, dropped = Path(trips).absolute().name.partition(".")[0], loaded.dropped | dropped
+        if network is None:
+            return cls(name, cleaned, None, dropped, loaded.notes)
+        dropped |= network.dropped
+        return cls(name, cleaned, network.roads, dropped, loaded.notes + network.notes)
 
     @classmethod
     def city(cls, **options: Any) -> Self:

@@ -1,7 +1,7 @@
 """``results.json``: all that a run found, in the one form that tables and reports read."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -42,10 +42,16 @@ class Results:
         return cls(**stored)
 
     def save(self, folder: str | Path) -> None:
-        text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1, allow_nan=False)
+        stored = {"format": FORMAT, **vars(self)}
+        text = json.dumps(stored, indent=1, allow_nan=False, default=_plain)
         with replacing(Path(folder, FILE_NAME)) as path:
             path.write_text(text + "\n", encoding="utf-8")
 
 
 def of_cell(records: list[Record], cell: Record) -> list[Record]:
     return [record for record in records if all(record[key] == cell[key] for key in CELL_KEY)]
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy value as a Python one. Anything else, such as a function in a setting, as text."""
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

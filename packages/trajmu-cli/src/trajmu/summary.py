@@ -37,6 +37,9 @@ def _finding(results: Results, cells: list[Record]) -> str:
         auc = fmean(table["original"]["audit"]["auc"] for table in audited)
         return f"the audit had no power, as even the untouched model passes (AUC {auc:.2f})"
 
+    if any(table["retrain"]["failed"] or table["secondretrain"]["failed"] for table in tables):
+        return "a retrain failed, so quality can't be judged"
+
     metric = cells[0]["metrics"][0]
     good = [
         [table[name] for table in telling]
@@ -65,7 +68,7 @@ def _mostly(rows: list[Record], verdicts: tuple[str, ...]) -> bool:
 
 def _keeps_quality(name: str, tables: list[dict[str, Record]], metric: str) -> bool:
     rows = [[table[method] for table in tables] for method in (name, "retrain", "secondretrain")]
-    if any(row["failed"] for by_table in rows for row in by_table):
+    if any(row["failed"] for row in rows[0]):
         return False
     own, retrain, second = ([row["metrics"]["unseen"][metric] for row in each] for each in rows)
     noise = fmean(abs(one - other) for one, other in zip(retrain, second, strict=True))

@@ -85,8 +85,9 @@ def _notes(cell: Record, rows: list[Record], baselines: list[Record]) -> list[st
     if any(row["within_noise"] for row in rows):
         notes.append("~ No further from Retrain than the second Retrain is: within seed noise.")
     if stages := ", ".join(cell["stages_that_saw_forget_set"]):
-        notes.append(f"Stages that saw the forget set, except in the second Retrain: {stages}.")
-    idle = [r["label"] for r in rows if r["changed_share"] == 0 and r["method"] != "original"]
-    if idle:
-        notes.append(f"Changed no weight: {', '.join(idle)}.")
+        notes.append(f"Pre-trained with the forget set: {stages}.")
+    notes += [f"{warning}." for row in rows for warning in row["warnings"]]
+    if any(row["audit"] for row in rows):
+        unaudited = [row for row in rows if not (row["audit"] or row["failed"])]
+        notes += [f"{row['label']} has no audit: {row['undefined']['audit']}." for row in unaudited]
     return notes + [f"{r['label']} failed: {r['failed']}" for r in rows + baselines if r["failed"]]

@@ -40,6 +40,7 @@ PRESETS = {
         node2vec=Node2Vec(walks_per_node=4, walk_length=15, window=3),
         kept_share_decay=0.8,
         epochs=15,
+        patience=15,
         batch_size=64,
         lr=4e-3,
     ),

@@ -77,6 +77,14 @@ def _choice(*names: str) -> click.Choice[str]:
 )
 @click.option("--audit/--no-audit", default=Study.audit, help="Audit each model. Default: on.")
 @click.option(
+    "--references",
+    type=int,
+    default=Study.references,
+    show_default=True,
+    metavar="N",
+    help="Models trained for the audit alone.",
+)
+@click.option(
     "--canaries", type=int, default=Study.canaries, metavar="N", help="Plant N mirrored canaries."
 )
 @click.option(
@@ -102,12 +110,12 @@ def evaluate(
     be repeated.
     """
     study = Study(**settings)
-    if trips is None and roads is not None:
-        raise click.ClickException("--roads needs a file of trips; the generated city has its own")
+    if trips is None and (roads or reading):
+        option = "roads" if roads else next(iter(reading)).replace("_", "-")
+        raise click.ClickException(f"--{option} needs a file of trips, and none was given")
 
     from trajmu.cli.terminal import Terminal
     from trajmu.dataset import Dataset
-    from trajmu.results import FILE_NAME
     from trajmu.study import run
     from trajmu.summary import findings
 
@@ -115,10 +123,11 @@ def evaluate(
     source = "generated, not real (give a file to use your own)" if trips is None else "read"
     note(f"{dataset.name}: {len(dataset.trips):,} trips {source}")
     show_dropped(dataset.dropped)
+    for text in dataset.notes:
+        note(f"  {text}")
     out = out or run.default_folder(dataset, study)
     with progress_bars() as bars:
         results = run.evaluate(dataset, study, out=out, jobs=jobs, observer=Terminal(bars))
     click.echo("\n".join(findings(results).values()))
-    note(f"Wrote {out / FILE_NAME}")
     if any(row["failed"] for row in results.rows if row["method"] in ("original", "retrain")):
         raise click.ClickException("training failed, so some tables are empty: see their notes")

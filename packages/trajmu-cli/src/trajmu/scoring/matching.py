@@ -25,6 +25,11 @@ class MatchingScorer(Scorer[MatchedPoints]):
             ragged.gather(output.offsets, trips)[0]
             for trips in (split.retain, split.unseen, split.forget)
         )
+        trip = ragged.owners(output.offsets)
         return trajmetrics.confidence_attack(
-            confidence[members], confidence[non_members], confidence[targets], seed=self.seed
+            confidence[members],
+            confidence[non_members],
+            confidence[targets],
+            seed=self.seed,
+            groups=(trip[members], trip[non_members]),
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import trajdata
-from trajdata import DataError, ForgetSplit, Split, Trajectories
+from trajdata import DataError, Dropped, ForgetSplit, Split, Trajectories
 from trajdata.arrays import Ints
 from trajmodels import with_labels
 from trajmu.dataset import Dataset
@@ -28,7 +28,7 @@ class Setup:
     trips: Trajectories
     split: Split
     canaries: Canaries
-    dropped: dict[str, int]
+    dropped: Dropped
 
     @property
     def train(self) -> Ints:
@@ -55,7 +55,33 @@ class Cell:
         }
 
 
-def runnable_tasks(dataset: Dataset, study: Study, note: Callable[[str], None]) -> list[str]:
+def make_cells(
+    dataset: Dataset, study: Study, preset: str, note: Callable[[str], None]
+) -> list[Cell]:
+    """A task with too few usable trips is an error if it was asked for, and else is skipped."""
+    labelled = cache(lambda: with_labels(dataset.trips, dataset.roads))
+    setups: list[Setup] = []
+    for name in _runnable_tasks(dataset, study, note):
+        trips, dropped = labelled() if TASKS[name].needs_roads else (dataset.trips, {})
+        try:
+            setups += [_setup(name, preset, seed, trips, dropped, study) for seed in study.seeds]
+        except DataError as error:
+            if study.tasks:
+                raise DataError(f"{name}: {error}") from error
+            note(f"Skipping {name}: {error}")
+            continue
+        note(f"{name}: {len(setups[-1].trips) - study.canaries:,} trips")
+        for reason, count in setups[-1].dropped.items():
+            note(f"  dropped {count:,}: {reason}")
+    if not setups:
+        raise DataError("no task can run on these trips")
+    return [
+        Cell(setup, scenario, ratio, _divide(setup, scenario, ratio, study))
+        for setup, scenario, ratio in product(setups, study.scenarios, study.ratios)
+    ]
+
+
+def _runnable_tasks(dataset: Dataset, study: Study, note: Callable[[str], None]) -> list[str]:
     wanted = study.tasks or list(TASKS)
     lacking = [name for name in wanted if TASKS[name].needs_roads and dataset.roads is None]
     if lacking and study.tasks:
@@ -65,27 +91,17 @@ def runnable_tasks(dataset: Dataset, study: Study, note: Callable[[str], None]) 
     return [name for name in wanted if name not in lacking]
 
 
-def make_cells(
-    dataset: Dataset, study: Study, tasks: list[str], preset: str, note: Callable[[str], None]
-) -> list[Cell]:
-    labelled = cache(lambda: with_labels(dataset.trips, dataset.roads))
-    cells = []
-    for name, seed in product(tasks, study.seeds):
-        task = TASKS[name].task
-        trips, unlabelled = labelled() if TASKS[name].needs_roads else (dataset.trips, {})
-        trips, unusable = task.select(trips, dataset.roads, task.presets[preset], seed=seed)
-        dropped = unlabelled | unusable
-        if seed == study.seeds[0]:
-            note(f"{name}: {len(trips):,} trips")
-            for reason, count in dropped.items():
-                note(f"  dropped {count:,}: {reason}")
+def _setup(
+    name: str, preset: str, seed: int, trips: Trajectories, dropped: Dropped, study: Study
+) -> Setup:
+    task = TASKS[name].task
+    trips, unusable = task.select(trips, None, task.presets[preset], seed=seed)
+    split = trajdata.split_trips(len(trips), seed=seed)
+    planted = plant(trips, split, study.canaries, seed=seed)
+    return Setup(name, preset, seed, *planted, dropped | unusable)
 
-        split = trajdata.split_trips(len(trips), seed=seed)
-        setup = Setup(name, preset, seed, *plant(trips, split, study.canaries, seed=seed), dropped)
-        for scenario, ratio in product(study.scenarios, study.ratios):
-            if scenario == "user":
-                sets = trajdata.forget_users(setup.trips, setup.split, ratio, seed=seed)
-            else:
-                sets = trajdata.forget_area(setup.trips, setup.split, ratio, centre=study.centre)
-            cells.append(Cell(setup, scenario, ratio, sets))
-    return cells
+
+def _divide(setup: Setup, scenario: str, ratio: float, study: Study) -> ForgetSplit:
+    if scenario == "user":
+        return trajdata.forget_users(setup.trips, setup.split, ratio, seed=setup.seed)
+    return trajdata.forget_area(setup.trips, setup.split, ratio, centre=study.centre)

@@ -1,6 +1,6 @@
 """The rows of a table: Retrain, the three controls, and the methods that were asked for."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 
 import unlearn
 from trajmu.errors import SettingsError
@@ -18,7 +18,6 @@ class Entrant:
 
 RETRAIN = Entrant("retrain", "Retrain", unlearn.Retrain())
 ORIGINAL = Entrant("original", "Original", unlearn.Original())
-#: Rebuilds the pre-trained stages too, from another seed, so it never saw the forget set.
 SECOND_RETRAIN = Entrant("secondretrain", "Second Retrain", unlearn.Retrain())
 SHORT_RETRAIN = Entrant("shortretrain", "Short Retrain", unlearn.Retrain(budget=0.1))
 _ALWAYS = (RETRAIN, ORIGINAL, SECOND_RETRAIN, SHORT_RETRAIN)
@@ -34,14 +33,17 @@ def entrants(study: Study) -> list[Entrant]:
                 raise SettingsError(str(error)) from None
             entrant = Entrant(method.name, method.label, method)
         else:
-            entrant = _with_own_settings(wanted)
+            entrant = _with_own_settings(wanted, study.variant)
         found.setdefault(entrant.name, entrant)
     return list(found.values())
 
 
-def _with_own_settings(method: unlearn.Method) -> Entrant:
-    """Named with its settings, so that a study can compare a method with itself."""
-    default = asdict(type(method)())
-    changed = [f"{key}={value!r}" for key, value in asdict(method).items() if value != default[key]]
+def _with_own_settings(method: unlearn.Method, variant: str) -> Entrant:
+    """Named with the settings that its bare name wouldn't give, so that both can be in a table."""
+    usual = {field.name: field.default for field in fields(method)}
+    usual |= unlearn.VARIANTS[variant].get(method.name, {})
+    changed = [
+        f"{key}={getattr(method, key)!r}" for key in usual if getattr(method, key) != usual[key]
+    ]
     suffix = f"({', '.join(changed)})" if changed else ""
     return Entrant(method.name + suffix, method.label + suffix, method)

@@ -91,6 +91,10 @@ def run_jobs(
                 sum(job.cost * share for job, share in shares.items()) / total_cost,
                 {job.title: shares[job] for job in running.values()},
             )
+    except loky.BrokenProcessPool as error:
+        raise ChildProcessError(
+            "a worker process died, most likely for lack of memory: try fewer --jobs or --max-trips"
+        ) from error
     finally:
         pool.shutdown(kill_workers=True)
         reports.close()

@@ -39,14 +39,19 @@ class CellJobs:
 
 
 class Plan:
-    """``jobs`` is in the order of urgency: table by table, with each table's trainings first."""
+    """``jobs`` is in the order of urgency: table by table, with each table's trainings first.
 
-    def __init__(self, cells: list[Cell], entrants: list[Entrant], *, audit: bool) -> None:
+    With no ``references`` there is no audit.
+    """
+
+    def __init__(self, cells: list[Cell], entrants: list[Entrant], *, references: int) -> None:
         self.jobs: list[Job] = []
         self._from_scratch: dict[tuple[str, int, bytes], tuple[Job, Job]] = {}
-        self.cells = [self._plan(cell, entrants, audit and _can_audit(cell)) for cell in cells]
+        self.cells = [
+            self._plan(cell, entrants, references if _can_audit(cell) else 0) for cell in cells
+        ]
 
-    def _plan(self, cell: Cell, entrants: list[Entrant], audit: bool) -> CellJobs:
+    def _plan(self, cell: Cell, entrants: list[Entrant], references: int) -> CellJobs:
         setup, retain = cell.setup, cell.sets.retain
         title = f"{setup.task}, {cell.scenario}"
 
@@ -60,12 +65,19 @@ class Plan:
             return add("audit", steps.audit_losses, _SCORING_COST, model=model)
 
         stages, original = self._build(setup.task, cell, setup.train, "original")
-        seed = _seed(setup.seed, RETRAIN.name)
+
+        def retrain(entrant: Entrant) -> Job:
+            seed = _seed(setup.seed, entrant.name)
+            return add(entrant.label, steps.retrain, 1, stages=stages, seed=seed)
+
+        # Where no stage learns from trips, the second Retrain rebuilds them and is a reference too.
+        # Elsewhere it shares them, so that it differs from Retrain by its seed alone.
+        doubles = not TASKS[setup.task].task.learned_stages
         models = {
-            RETRAIN: add(RETRAIN.label, steps.retrain, 1, stages=stages, seed=seed),
-            SECOND_RETRAIN: rebuild("second retrain"),
+            RETRAIN: retrain(RETRAIN),
+            SECOND_RETRAIN: rebuild("second retrain") if doubles else retrain(SECOND_RETRAIN),
         }
-        references = [losses_of(rebuild("reference"))] if audit else []
+        rebuilt = [losses_of(rebuild(f"reference {n + 1}")) for n in range(references)]
 
         scores, losses = {}, {}
         for entrant in entrants:
@@ -84,10 +96,12 @@ class Plan:
                 model=model,
                 original=original,
             )
-            if audit:
+            if references:
                 losses[entrant] = losses_of(model)
+        if references and doubles:
+            rebuilt.append(losses[SECOND_RETRAIN])
         baselines = add("baselines", steps.score_baselines, _SCORING_COST, stages=stages)
-        return CellJobs(cell, scores, baselines, losses, references)
+        return CellJobs(cell, scores, baselines, losses, rebuilt)
 
     def _build(self, task: str, cell: Cell, trips: Ints, role: str) -> tuple[Job, Job]:
         """The stages and the model of a task, trained on these trips alone, planned only once.

@@ -45,6 +45,9 @@ def method_rows(jobs: CellJobs, results: Mapping[Job, Any], *, margin: float) ->
             "within_noise": within_noise,
             "audit": None if isinstance(audit, str) else asdict(audit),
         }
+        row["warnings"] = [
+            w.replace(entrant.method.label, entrant.label, 1) for w in row["warnings"]
+        ]
         row["undefined"] = _reasons(row) | ({"audit": audit} if isinstance(audit, str) else {})
         rows.append(row)
     return rows
@@ -98,9 +101,8 @@ def _audit(
         return "no test trip is of the forgotten users or area"
     if not jobs.losses:
         return "the audit was turned off"
-    # The second Retrain is a reference too, for every model but itself.
-    second = [] if entrant == SECOND_RETRAIN else [jobs.losses[SECOND_RETRAIN]]
-    needed = [jobs.losses[entrant], jobs.losses[ORIGINAL], *jobs.reference_losses, *second]
+    own = jobs.losses[entrant]
+    needed = [own, jobs.losses[ORIGINAL], *(job for job in jobs.reference_losses if job is not own)]
     losses, original, *references = found = [results[job] for job in needed]
     if failures := [result.reason for result in found if isinstance(result, Failed)]:
         return f"a model that it needs failed: {failures[0]}"

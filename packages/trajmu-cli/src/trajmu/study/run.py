@@ -15,9 +15,9 @@ import loky
 
 from trajmu.dataset import Dataset
 from trajmu.errors import SettingsError
-from trajmu.results import Record, Results
+from trajmu.results import FILE_NAME, Record, Results
 from trajmu.study import rows
-from trajmu.study.cells import Cell, make_cells, runnable_tasks
+from trajmu.study.cells import Cell, make_cells
 from trajmu.study.entrants import entrants
 from trajmu.study.jobs import Job, run_jobs
 from trajmu.study.observer import Observer
@@ -49,14 +49,15 @@ def evaluate(
     if jobs is not None and jobs < 1:
         raise SettingsError(f"jobs must be at least 1, not {jobs}")
     lineup = entrants(study)
-    tasks = runnable_tasks(dataset, study, observer.note)
-    cells = make_cells(dataset, study, tasks, _preset(dataset, study), observer.note)
-    plan = Plan(cells, lineup, audit=study.audit)
+    cells = make_cells(dataset, study, _preset(dataset, study), observer.note)
+    tasks = list(dict.fromkeys(cell.setup.task for cell in cells))
+    plan = Plan(cells, lineup, references=study.references if study.audit else 0)
     workers = jobs or min(loky.cpu_count(), _MOST_DEFAULT_WORKERS)
     results = Results(_provenance(dataset, study, tasks, workers))
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()  # Better to fail now than after the training.
+        observer.note(f"Results go to {Path(out, FILE_NAME)}")
 
     pending = list(plan.cells)
     wanted = {job for cell_jobs in pending for job in cell_jobs.all}
@@ -82,7 +83,7 @@ def evaluate(
 
 def default_folder(dataset: Dataset, study: Study) -> Path:
     """A folder under ``results`` that only a run of the same study on the same data shares."""
-    identity = json.dumps([dataset.digest(), _settings(dataset, study)])
+    identity = json.dumps([dataset.digest(), _settings(dataset, study)], default=str)
     name = re.sub(r"\W+", "-", dataset.name).strip("-")
     return Path("results", f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}")
 
@@ -107,6 +108,7 @@ def _provenance(dataset: Dataset, study: Study, tasks: list[str], workers: int) 
         "data_hash": dataset.digest(),
         "generated": dataset.generated,
         "dropped": dict(dataset.dropped),
+        "notes": list(dataset.notes),
         "device": "cpu",
         "workers": workers,
     }

@@ -27,7 +27,8 @@ class Study:
         preset: Model sizes. By default ``quick`` for the generated city, else ``standard``.
         variant: Whose settings a named method gets: the study's, or its own authors'.
         centre: The Area scenario's longitude and latitude. By default at the data's western edge.
-        audit: Whether to audit each model, which takes one more training per table.
+        audit: Whether to audit each model.
+        references: How many models each table trains for the audit alone. More give it more power.
         audit_margin: ``no trace found`` needs the AUC's whole interval within this of 0.5.
         canaries: How many training trips become mirrored canaries.
     """
@@ -41,6 +42,7 @@ class Study:
     variant: str = "study"
     centre: tuple[float, float] | None = None
     audit: bool = True
+    references: int = 1
     audit_margin: float = 0.1
     canaries: int = 0
 
@@ -64,6 +66,8 @@ class Study:
                 raise SettingsError(f"a ratio must lie between 0 and 1, not {ratio:g}")
         if min(self.seeds) < 0:
             raise SettingsError(f"a seed can't be negative: {min(self.seeds)}")
+        if self.references < 1:
+            raise SettingsError(f"the audit needs at least 1 reference, not {self.references}")
         if self.canaries < 0:
             raise SettingsError(f"the number of canaries can't be negative: {self.canaries}")
         if not 0 < self.audit_margin < 0.5:
