@@ -53,9 +53,10 @@ def query_score(points: Floats, offsets: Ints, size: Floats, rng: np.random.Gene
     at_risk = np.bincount(answer, np.add.reduceat(ragged.ends(offsets), first)) == 0
 
     # Never quite 0, so that a budget larger than the queries need is still drawn at random.
-    score = np.full(len(points), 1e-9)
+    score: Floats = np.full(len(points), 1e-9)
     score[first + lengths // 2] += per_trip[box] * part_of_answer * at_risk[answer]
-    return score / float(score.sum())
+    score /= score.sum()
+    return score
 
 
 def _labels(a: Ints, b: Ints) -> Ints:
