@@ -1,6 +1,7 @@
 """From the GNN's vectors to each point's importance, and to the GNN's loss."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from trajmodels.task import evaluating
 _GLOBALITY_WEIGHT = 0.3
 _GRAM_WEIGHT = 0.5
 _GRAM_POINTS = 3
+_PAIRS_AT_ONCE = 1 << 20
 # By Jensen's inequality, since unit vectors lie a mean squared distance of at most 2 apart.
 _LEAST_MEAN_GLOBALITY = -4.0
 
@@ -25,25 +27,39 @@ _LEAST_MEAN_GLOBALITY = -4.0
 class _PairSums(torch.autograd.Function):
     """Per point, Σ z·z′ over its neighbours and Σ exp(4 z·z′) over its row.
 
-    Autograd would make twice as many passes over the table of pairs, the largest tensor here.
+    Autograd would make twice as many passes over the table of pairs, the largest tensor here. It
+    is worked through a few rows at a time, so that they stay in the cache.
     """
 
     @staticmethod
     def forward(ctx: Any, z: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
         scale = 4 / math.log(2)
-        pairs = (scale * z) @ z.mT
-        near = pairs.gather(2, neighbours).sum(2) / scale
-        ctx.save_for_backward(z, neighbours, pairs.exp2_())
-        return near, pairs.sum(2)
+        near, every, tables = [], [], []
+        for vectors, places in _by_rows(z, neighbours):
+            pairs = (scale * vectors) @ vectors.mT
+            near.append(pairs.gather(2, places).sum(2))
+            every.append(pairs.exp2_().sum(2))
+            tables.append(pairs)
+        ctx.save_for_backward(z, neighbours, *tables)
+        return torch.cat(near) / scale, torch.cat(every)
 
     @staticmethod
     def backward(ctx: Any, by_near: Tensor, by_all: Tensor) -> tuple[Tensor, None]:
-        z, neighbours, pairs = ctx.saved_tensors
-        # The table is symmetric, so one product serves a point as both z and z′.
-        by_pair = (4 * by_all[:, :, None] + 4 * by_all[:, None]).mul_(pairs)
-        for table in (by_pair, by_pair.mT):
-            table.scatter_add_(2, neighbours, by_near[:, :, None].expand(neighbours.shape))
-        return by_pair @ z, None
+        z, neighbours, *tables = ctx.saved_tensors
+        gradients = []
+        parts = _by_rows(z, neighbours, by_near, 4 * by_all)
+        for pairs, (vectors, places, near, every) in zip(tables, parts, strict=True):
+            # The table is symmetric, so one product serves a point as both z and z′.
+            by_pair = (every[:, :, None] + every[:, None]).mul_(pairs)
+            for table in (by_pair, by_pair.mT):
+                table.scatter_add_(2, places, near[:, :, None].expand(places.shape))
+            gradients.append(by_pair @ vectors)
+        return torch.cat(gradients), None
+
+
+def _by_rows(*tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    rows = max(_PAIRS_AT_ONCE // tensors[0].shape[1] ** 2, 1)
+    return zip(*(torch.split(tensor, rows) for tensor in tensors), strict=True)
 
 
 def uniqueness_and_globality(z: Tensor, stars: Stars) -> tuple[Tensor, Tensor]:
