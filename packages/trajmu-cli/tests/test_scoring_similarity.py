@@ -84,14 +84,13 @@ def test_a_subset_of_the_examples_gets_its_own_twins(scorer):
     assert subset.twins.trips.trip_ids.tolist() == ["7", "3"]
 
 
-def test_a_wrecked_model_ranks_last_and_leaks_nothing(scorer):
+def test_a_model_that_overflows_has_diverged(scorer):
     model, split = scorer.task.new_model(0), split_of(30)
     with torch.no_grad():
         for weight in model.parameters():
             weight *= 1e30
-    output = scorer.predict(model)
-    assert scorer.measure(output, split)["unseen"] == {"mr": 25, "hr10": 0}
-    assert scorer.attack(output, split).auc == 0.5
+    with pytest.raises(unlearn.Diverged):
+        scorer.measure(scorer.predict(model), split)
 
 
 @pytest.mark.parametrize("forgotten", [False, True])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 import trajmetrics
+import unlearn
 from trajdata import ForgetSplit, Trajectories, ragged
 from trajmodels import Examples, TripVectors
 from trajmu.scoring.scorer import Metrics, Scorer, sets_of
@@ -37,9 +38,10 @@ class TwinVectors:
     twins: TripVectors
 
     def values(self) -> NDArray[np.float32]:
-        """Both, stacked. A model that overflows gets all zeros, with which every twin is last."""
         both = np.stack([self.trips.values, self.twins.values])
-        return both if np.isfinite(both).all() else np.zeros_like(both)
+        if not np.isfinite(both).all():
+            raise unlearn.Diverged("some trip vectors are not finite")
+        return both
 
 
 class SimilarityScorer(Scorer[TwinVectors]):
