@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import unlearn
 from trajdata import ForgetSplit, Trajectories, ragged
 from trajmodels import Similarity, SimilaritySettings, TripVectors
 from trajmu.scoring.similarity import SimilarityScorer, TwinVectors, noisy_twins

@@ -53,6 +53,27 @@ def test_it_resets_the_rows_that_the_forget_set_uses():
     )
 
 
+@pytest.mark.parametrize(("validation_error", "share"), [(0.5, 0), (1, 0), (2, 0.75), (None, 1)])
+def test_dense_weights_shrink_as_far_as_the_model_overfits(validation_error, share):
+    trained, untrained = nn.Linear(3, 1), nn.Linear(3, 1)
+
+    def with_error(error):
+        inputs = torch.randn(40, 3)
+        return TensorDataset(inputs, trained(inputs).detach()[:, 0] + error)
+
+    validation = validation_error and with_error(validation_error)
+    recipe = unlearn.Recipe(30, 16, 1e-30, init=lambda seed: untrained, validation=validation)
+    result = unlearn.Regrow().run(
+        trained,
+        forget=with_error(1),
+        retain=with_error(1),
+        adapter=unlearn.regression(),
+        recipe=recipe,
+    )
+    expected = trained.weight.lerp(untrained.weight, 0.8 * share)
+    torch.testing.assert_close(result.model.weight, expected)
+
+
 @pytest.mark.parametrize(("forget", "budget"), [(Shifting(), 0.1), (rows(0, 30), 0.02)])
 def test_the_whole_table_goes_when_the_rows_cannot_be_listed(forget, budget):
     _, untrained, model = reset_only(forget, budget)
@@ -75,8 +96,31 @@ def test_search_and_repair_share_the_budget_and_repair_sees_only_the_retain_set(
         adapter=replace(unlearn.regression(), forward=forward),
         recipe=unlearn.Recipe(30, 8, 0.01),
     )
-    assert len(searched) + len(repaired) == pytest.approx(budget * 30 * 160, abs=4)  # Half a batch.
+    allowed = 0.9 * budget * 30 * 160  # A tenth is held back for setting up.
+    assert len(searched) + len(repaired) == pytest.approx(allowed, abs=4)  # Half a batch.
     assert max(searched) < 40 <= min(repaired)
+
+
+@pytest.mark.parametrize(("schedule", "peak"), [(None, 2), (unlearn.WarmupCosine(), 1)])
+def test_the_rate_peaks_at_twice_trainings_mean_and_three_times_that_for_the_table(schedule, peak):
+    rates = []
+
+    class Recording(torch.optim.SGD):
+        def step(self):
+            rates.append({w.numel(): g["lr"] for g in self.param_groups for w in g["params"]})
+
+    recipe = unlearn.Recipe(100, 4, 0.01, optimizer=Recording, schedule=schedule)
+    unlearn.Regrow().run(
+        table_model(0),
+        forget=rows(0, 40),
+        retain=rows(40, 200),
+        adapter=unlearn.regression(),
+        recipe=recipe,
+    )
+    dense, table = (np.array([step[size] for step in rates]) for size in (4, 800))
+    np.testing.assert_allclose(table, 3 * dense)
+    ramp = np.interp((np.arange(len(dense)) + 0.5) / len(dense), [0, 0.2, 1], [0, 0.01 * peak, 0])
+    np.testing.assert_allclose(dense, ramp)
 
 
 @pytest.mark.parametrize("init", [table_model, mlp])

@@ -1,16 +1,19 @@
 """Reset where the forget set is stored, and grow it back from the retain set."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from unlearn import batches, state
-from unlearn.batches import Indices
+from unlearn.batches import Dataset, Indices
 from unlearn.job import Job
 from unlearn.method import Update
 from unlearn.parts import summed_loss
+from unlearn.recipe import Recipe
 from unlearn.settings import Positive, Share, ShareOrZero
 from unlearn.trainer import Phase
 
@@ -18,6 +21,10 @@ PROBE_EXAMPLES = 4
 KEYED_SHARE = 0.05  # A tensor is keyed if one example's gradient reaches at most this much of it.
 SEARCH_SHARE = 0.25  # Of the budget, the most that a pass over the forget set may take.
 SEARCH_BLEND = 0.9
+KEYED_RATE = 3  # What was reset has further to go than the rest.
+WARMUP_SHARE = 0.2
+GAP_EXAMPLES = 128
+SETUP_SHARE = 0.1  # Of the budget, held back for copying models and measuring the gap.
 
 
 @dataclass(frozen=True)
@@ -30,19 +37,20 @@ class Regrow(Update):
     never learns from θ0, which would carry the forget set back in.
 
     Attributes:
-        budget: The examples that search and repair may process together, as a share of those that
-            ``recipe.epochs`` over the retain set would.
-        rate: The repair starts at this multiple of the recipe's rate, and falls linearly to zero.
-        shrink: How far dense weights go back in a model that has no others. Keyed tensors draw the
-            memory to themselves, so it is scaled by the dense share of all the weights.
+        budget: The work that it may do, as a share of ``recipe.epochs`` over the retain set.
+        rate: The repair rises to this multiple of training's mean rate, and falls linearly to zero.
+        shrink: The furthest that dense weights go back. It is scaled by their share of all the
+            weights, since keyed tensors draw the memory to themselves, and by how much the model
+            overfits, where the recipe has a validation set to show that.
     """
 
     budget: Share = 0.1
-    rate: Positive = 3.0
+    rate: Positive = 2.0
     shrink: ShareOrZero = 0.8
 
     def apply(self, job: Job) -> None:
-        allowed = self.budget * job.recipe.epochs * len(job.retain)
+        allowed = (1 - SETUP_SHARE) * self.budget * job.recipe.epochs * len(job.retain)
+        shrink = self.shrink * _overfitting(job)
         untrained = state.tensors(job.untrained)
         fresh = [
             untrained[name].detach() for name, w in job.model.named_parameters() if w.requires_grad
@@ -62,14 +70,48 @@ class Regrow(Update):
             if index in used:
                 weight.copy_(new.where(used[index], old))
             else:
-                weight.copy_(old.lerp(new, self.shrink * dense_share))
+                weight.copy_(old.lerp(new, shrink * dense_share))
         del trained
 
+        _speed_up(job.optimizer, {job.weights[index] for index in used})
+        peak = self.rate * _mean_rate(job.recipe)
         job.loop(
             max(allowed - search.spent, 0) / len(job.retain),
             Phase(job.retain, lambda batch: job.descend(job.on_retain(batch).loss)),
-            rate=lambda done: self.rate * (1 - done),
+            rate=lambda done: peak * min(done / WARMUP_SHARE, (1 - done) / (1 - WARMUP_SHARE)),
         )
+
+
+def _mean_rate(recipe: Recipe) -> float:
+    """As a multiple of ``lr``. An annealed training bears a peak that a constant one would not."""
+    if recipe.schedule is None:
+        return 1.0
+    return fmean(recipe.schedule((step + 0.5) / 20, []) for step in range(20))
+
+
+def _speed_up(optimizer: Optimizer, keyed: set[nn.Parameter]) -> None:
+    """Move the keyed tensors into groups of their own, with a higher rate."""
+    for group in list(optimizer.param_groups):
+        if moved := [weight for weight in group["params"] if weight in keyed]:
+            group["params"] = [weight for weight in group["params"] if weight not in keyed]
+            optimizer.param_groups.append(group | {"params": moved, "lr": KEYED_RATE * group["lr"]})
+
+
+def _overfitting(job: Job) -> float:
+    """The share of the validation loss that training examples are spared; 1 if that is unknown.
+
+    A model with no such gap has memorised little, and shrinking it would only cost quality.
+    """
+    if job.recipe.validation is None:
+        return 1.0
+
+    def mean_loss(dataset: Dataset) -> float:
+        parts = batches.sample(len(dataset), GAP_EXAMPLES, job.recipe.batch_size, job.rng)
+        return job.losses(dataset, parts, seed=job.seed).mean().item()
+
+    seen, unseen = mean_loss(job.retain), mean_loss(job.recipe.validation)
+    # A share means nothing for a loss that can be negative.
+    return max(1 - seen / unseen, 0.0) if seen >= 0 and unseen > 0 else 1.0
 
 
 class _Search:
