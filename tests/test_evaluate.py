@@ -79,7 +79,7 @@ def test_tables_go_to_standard_output_and_come_back_from_the_file(run):
     assert result.stdout == "\n\n".join([*tables, sentences]) + "\n"
     assert "Nearest edge" in tables[2]
     assert "T-BERT" in tables[1]
-    assert "210 trips read" in result.stderr
+    assert "trips: 210 trips" in result.stderr
 
 
 def test_a_method_that_diverges_is_a_failed_row_and_the_others_keep_their_numbers(run, city):

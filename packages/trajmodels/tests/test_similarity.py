@@ -75,7 +75,7 @@ def test_the_box_is_learned_from_the_train_trips_and_ignores_a_stray_one():
     train = trips_of(*(walk(100, seed) for seed in range(40)), [(0, 0), (0, 0.1)])
     box = Similarity.pretrain(train, trips_of(walk(5000) + 1), TINY).box
     assert box == pytest.approx(PORTO.centre * 2, abs=0.03)
-    assert Similarity.learned_stages == ("box",)
+    assert Similarity.learned_stages == ("the bounding box",)
 
 
 def test_select_counts_what_it_drops_and_thins():

@@ -5,7 +5,7 @@ from trajmu import Results, findings
 CLEAN, LEAKS = "no trace found", "remembers"
 
 
-def finding(metric="f1", original=LEAKS, second=0.9, **methods):
+def finding(metric="f1", original=LEAKS, second=0.9, forget=None, **methods):
     """The sentence for one table. A method is its seconds, unseen quality and verdict."""
     key = {"dataset": "d", "task": "matching", "scenario": "user", "ratio": 0.2, "seed": 0}
     controls = {
@@ -16,7 +16,13 @@ def finding(metric="f1", original=LEAKS, second=0.9, **methods):
     rows = [
         key
         | {"method": name, "label": name, "failed": None, "seconds": s, "speedup": 100 / s}
-        | {"metrics": {"unseen": {metric: quality}}, "audit": {"auc": 0.51, "verdict": verdict}}
+        | {
+            "metrics": {
+                "unseen": {metric: quality},
+                "forget": {metric: (forget or {}).get(name, 0.8)},
+            }
+        }
+        | {"audit": {"auc": 0.51, "verdict": verdict}}
         for name, (s, quality, verdict) in (controls | methods).items()
     ]
     return findings(Results({}, [key | {"metrics": [metric]}], rows))["matching"]
@@ -38,6 +44,11 @@ def test_quality_within_the_retrains_own_spread_counts_as_kept():
 @pytest.mark.parametrize(("metric", "winner"), [("f1", "high"), ("mae_m", "low")])
 def test_the_metrics_direction_decides_what_is_worse(metric, winner):
     assert f"{winner} (" in finding(metric, high=(5, 1.0, CLEAN), low=(5, 0.5, CLEAN))
+
+
+def test_passing_the_audit_while_still_acing_the_forget_set_is_not_enough():
+    forget = {"original": 0.94, "scrambled": 0.93, "honest": 0.82}
+    assert "honest (" in finding(forget=forget, scrambled=(1, 0.9, CLEAN), honest=(8, 0.9, CLEAN))
 
 
 def test_says_when_no_method_passes():

@@ -44,7 +44,7 @@ def _finding(results: Results, cells: list[Record]) -> str:
     good = [
         [table[name] for table in telling]
         for name in tables[0]
-        if name not in _NO_CANDIDATES and _keeps_quality(name, tables, metric)
+        if name not in _NO_CANDIDATES and _scores_like_a_retrain(name, tables, metric)
     ]
     if passing := [rows for rows in good if _mostly(rows, ("no trace found",))]:
         best = _cheapest(passing)
@@ -66,14 +66,29 @@ def _mostly(rows: list[Record], verdicts: tuple[str, ...]) -> bool:
     return 5 * sum(_verdict(row) in verdicts for row in rows) >= 4 * len(rows)
 
 
-def _keeps_quality(name: str, tables: list[dict[str, Record]], metric: str) -> bool:
-    rows = [[table[method] for table in tables] for method in (name, "retrain", "secondretrain")]
-    if any(row["failed"] for row in rows[0]):
+def _scores_like_a_retrain(name: str, tables: list[dict[str, Record]], metric: str) -> bool:
+    """Whether it keeps the quality, and lost most of the original's edge on the forget set.
+
+    The audit reads losses. A method can scramble those and still answer the forget set too well.
+    """
+    if any(table[name]["failed"] for table in tables):
         return False
-    own, retrain, second = ([row["metrics"]["unseen"][metric] for row in each] for each in rows)
-    noise = fmean(abs(one - other) for one, other in zip(retrain, second, strict=True))
-    shortfall = (fmean(retrain) - fmean(own)) * (1 if HIGHER_IS_BETTER[metric] else -1)
-    return shortfall <= max(QUALITY_TOLERANCE * fmean(retrain), noise)
+    sign = 1 if HIGHER_IS_BETTER[metric] else -1
+
+    def values(method: str, on: str) -> list[float]:
+        return [table[method]["metrics"][on][metric] for table in tables]
+
+    def lead(method: str, on: str) -> float:
+        return sign * (fmean(values(method, on)) - fmean(values("retrain", on)))
+
+    def tolerance(on: str) -> float:
+        pairs = zip(values("retrain", on), values("secondretrain", on), strict=True)
+        noise = fmean(abs(one - other) for one, other in pairs)
+        return max(QUALITY_TOLERANCE * fmean(values("retrain", on)), noise)
+
+    keeps_quality = lead(name, "unseen") >= -tolerance("unseen")
+    edge = max(tolerance("forget"), lead("original", "forget") / 2)
+    return keeps_quality and lead(name, "forget") <= edge
 
 
 def _cheapest(candidates: list[list[Record]]) -> str:

@@ -86,7 +86,12 @@ def _notes(cell: Record, rows: list[Record], baselines: list[Record]) -> list[st
         notes.append("~ No further from Retrain than the second Retrain is: within seed noise.")
     if stages := ", ".join(cell["stages_that_saw_forget_set"]):
         notes.append(f"Pre-trained with the forget set: {stages}.")
-    notes += [f"{warning}." for row in rows for warning in row["warnings"]]
+    # The library warns of these two things. The rows have its full words.
+    for finding, changed in (("Changed no weight", False), ("Raised the retain loss badly", True)):
+        if labels := [
+            r["label"] for r in rows if r["warnings"] and bool(r["changed_share"]) == changed
+        ]:
+            notes.append(f"{finding}: {', '.join(labels)}.")
     if any(row["audit"] for row in rows):
         unaudited = [row for row in rows if not (row["audit"] or row["failed"])]
         notes += [f"{row['label']} has no audit: {row['undefined']['audit']}." for row in unaudited]

@@ -28,7 +28,7 @@ class Similarity(Task[SimilaritySettings, Trajectories, SimilarityExamples, Trip
 
     model_name = "BLUE"
     presets = PRESETS
-    learned_stages = ("box",)
+    learned_stages = ("the bounding box",)
     adapter = ADAPTER
 
     settings: SimilaritySettings

@@ -120,14 +120,16 @@ def evaluate(
     from trajmu.summary import findings
 
     dataset = Dataset.city() if trips is None else Dataset.read(trips, roads, **reading)
-    source = "generated, not real (give a file to use your own)" if trips is None else "read"
-    note(f"{dataset.name}: {len(dataset.trips):,} trips {source}")
+    note(f"{dataset.name}: {len(dataset.trips):,} trips")
+    if dataset.generated:
+        note("  These trips are not real. Name a file to use your own.")
     show_dropped(dataset.dropped)
     for text in dataset.notes:
         note(f"  {text}")
     out = out or run.default_folder(dataset, study)
     with progress_bars() as bars:
         results = run.evaluate(dataset, study, out=out, jobs=jobs, observer=Terminal(bars))
-    click.echo("\n".join(findings(results).values()))
+    if study.audit:
+        click.echo("\n".join(findings(results).values()))
     if any(row["failed"] for row in results.rows if row["method"] in ("original", "retrain")):
         raise click.ClickException("training failed, so some tables are empty: see their notes")
