@@ -105,6 +105,17 @@ def test_a_method_that_diverges_is_a_failed_row_and_the_others_keep_their_number
     assert (sfron["metrics"], sfron["mia"]) == (before["metrics"], before["mia"])
 
 
+def test_the_area_scenario_on_long_trips():
+    dataset = trajmu.Dataset.city(n_trips=28, size_m=1500, trip_m=30_000)
+    assert dataset.trips.lengths.mean() > 200
+    study = trajmu.Study(tasks=["simplification"], scenarios=["area"], ratios=[0.3], audit=False)
+    results = trajmu.evaluate(dataset, study, jobs=1)
+    assert [row["failed"] for row in results.rows] == [None] * 14
+    (cell,) = results.cells
+    assert (cell["trips"]["forget"], cell["trips"]["retain"]) == (6, 14)
+    assert dataset.trips.bounds.contains(*cell["centre"])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

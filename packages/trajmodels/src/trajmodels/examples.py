@@ -6,8 +6,8 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from trajdata import Trajectories, ragged
-from trajdata.arrays import Ints
+from trajdata import RoadNetwork, Trajectories, ragged
+from trajdata.arrays import Floats, Ints
 
 TripsT = TypeVar("TripsT", bound=Trajectories)
 BatchT = TypeVar("BatchT")
@@ -43,3 +43,10 @@ def chunks(offsets: Ints, max_points: int) -> list[Ints]:
     """All rows in order, in runs that pass ``max_points`` by at most one row."""
     cuts = np.flatnonzero(np.diff(offsets[:-1] // max_points)) + 1
     return np.split(np.arange(len(offsets) - 1), cuts)
+
+
+def map_place(xy: Floats, roads: RoadNetwork) -> Floats:
+    """Coordinates in which the network fills -1 to 1, so that they hold no statistic of trips."""
+    low, high = roads.xy.min(axis=0), roads.xy.max(axis=0)
+    place: Floats = (2 * xy - low - high) / (high - low).max()
+    return place

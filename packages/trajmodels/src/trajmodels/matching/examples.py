@@ -10,7 +10,7 @@ from torch import Tensor
 
 from trajdata import LabelledTrips, ragged
 from trajdata.arrays import Floats, Ints
-from trajmodels.examples import Examples
+from trajmodels.examples import Examples, map_place
 from trajmodels.nn import Packing, Pairing, as_floats
 from trajmodels.sparse import sparse_copy
 
@@ -71,16 +71,15 @@ class MatchingExamples(Examples[LabelledTrips, MatchingBatch]):
             _dot(to_end, to_road),
         ]
 
-        # Scaled by the roads, so that no statistic of the trips is built into the input.
-        low, high = roads.xy.min(axis=0), roads.xy.max(axis=0)
-        place = (2 * xy - low - high) / (high - low).max()
         elapsed_s = trips.time - np.repeat(trips.time[trips.offsets[:-1]], trips.lengths)
         return cls(
             source=trips,
             rows=np.arange(len(trips)),
             kept_share=kept_share,
             xy=xy,
-            points=np.column_stack([place, elapsed_s / _TIME_SCALE_S]).astype(np.float32),
+            points=np.column_stack([map_place(xy, roads), elapsed_s / _TIME_SCALE_S]).astype(
+                np.float32
+            ),
             candidate_offsets=ragged.offsets_of(counts),
             edge=edge,
             fraction=found.fraction[valid],

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from trajmodels.checks import check_heads, check_numbers
 from trajmodels.node2vec import Node2Vec
 
 
@@ -30,6 +31,10 @@ class MatchingSettings:
     patience: int = 5
     batch_size: int = 256
     lr: float = 1e-3
+
+    def __post_init__(self) -> None:
+        check_numbers(self, shares={"kept_share", "first_kept_share", "kept_share_decay"})
+        check_heads(self.width, self.heads)
 
 
 PRESETS = {

@@ -4,7 +4,7 @@ Rows go into a few groups of like length, so that one long trip doesn't make a w
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -74,23 +74,3 @@ class Padding:
         parts = slots.split_with_sizes([rows * length for rows, length in self.shapes])
         rest = slots.shape[1:]
         return [part.view(*shape, *rest) for part, shape in zip(parts, self.shapes, strict=True)]
-
-    def pad(self, tokens: Tensor) -> list[Tensor]:
-        return self.blocks(_Pad.apply(tokens, self))  # type: ignore[no-untyped-call]
-
-    def unpad(self, blocks: list[Tensor]) -> Tensor:
-        slots = torch.cat([block.flatten(0, 1) for block in blocks])
-        return slots.index_select(0, self.slot_of_token)
-
-
-class _Pad(torch.autograd.Function):
-    """Empty slots are masked and get no gradient, so the way back is a gather, not a scatter."""
-
-    @staticmethod
-    def forward(ctx: Any, tokens: Tensor, padding: Padding) -> Tensor:
-        ctx.slot_of_token = padding.slot_of_token
-        return tokens.index_select(0, padding.token_of_slot)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient.index_select(0, ctx.slot_of_token), None

@@ -11,6 +11,7 @@ import numpy as np
 
 from trajdata import LabelledTrips, RoadNetwork, Routes, Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints
+from trajmodels.examples import map_place
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -125,10 +126,3 @@ class Legs:
 def slots_of(routes: Routes, trips: Trajectories) -> Ints:
     """The slot of each point of the trips that these routes join."""
     return np.repeat(routes.offsets[:-1], trips.lengths) + routes.step
-
-
-def map_place(xy: Floats, roads: RoadNetwork) -> Floats:
-    """Coordinates in which the network fills -1 to 1, so that they hold no statistic of trips."""
-    low, high = roads.xy.min(axis=0), roads.xy.max(axis=0)
-    place: Floats = (2 * xy - low - high) / (high - low).max()
-    return place

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import unlearn
+from trajmodels.checks import check_heads, check_numbers
 from trajmodels.matching import Matching, MatchingSettings
 
 
@@ -38,6 +39,11 @@ class RecoverySettings:
     schedule: unlearn.ReduceOnPlateau | unlearn.WarmupCosine = field(
         default_factory=lambda: unlearn.ReduceOnPlateau(0.8, 2)
     )
+
+    def __post_init__(self) -> None:
+        shares = {"kept_share", "forcing_decay"}
+        check_numbers(self, may_be_zero=shares, shares=shares)
+        check_heads(self.width, self.heads)
 
 
 PRESETS = {

@@ -7,7 +7,8 @@ import numpy as np
 
 from trajdata import RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints
-from trajmodels.recovery.gaps import Gaps, RoutedPoints, map_place, slots_of
+from trajmodels.examples import map_place
+from trajmodels.recovery.gaps import Gaps, RoutedPoints, slots_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -12,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from trajdata import Box, DataError, Trajectories, ragged
+from trajdata import Box, Trajectories, ragged
 from trajdata.arrays import Bools, Ints
+from trajmodels.checks import require_points
 from trajmodels.examples import Examples
 from trajmodels.nn import Packing, Pairing
 from trajmodels.similarity.features import run_starts, spatial_features, thin, time_features
@@ -112,17 +113,3 @@ class SimilarityExamples(Examples[Trajectories, SimilarityBatch]):
             cls_to_top=Pairing.of(np.arange(len(indices) + 1), coarse),
         )
         return batch, [points, fine, coarse]
-
-
-def require_points(trips: Trajectories) -> None:
-    """Refuse trips that no vector can stand for."""
-    if len(trips) == 0:
-        raise DataError("there are no trips")
-    broken = ~(np.isfinite(trips.lon) & np.isfinite(trips.lat) & np.isfinite(trips.time))
-    problems = {
-        "has no points": trips.lengths == 0,
-        "has a coordinate or a time that is not finite": ragged.sums(broken, trips.offsets) > 0,
-    }
-    for problem, found in problems.items():
-        if found.any():
-            raise DataError(f"trip {trips.trip_ids[found.argmax()]} {problem}")

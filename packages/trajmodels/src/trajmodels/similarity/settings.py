@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from trajmodels.checks import check_heads, check_numbers
+
 
 @dataclass(frozen=True, kw_only=True)
 class SimilaritySettings:
@@ -32,19 +34,15 @@ class SimilaritySettings:
     final_lr_share: float = 0.01
 
     def __post_init__(self) -> None:
-        rules = {
-            "max_points must be at least 2": self.max_points >= 2,
-            "box_trim must be in [0, 0.5)": 0 <= self.box_trim < 0.5,
-            "depths must be three numbers, each at least 1": (
-                len(self.depths) == 3 and min(self.depths) >= 1
-            ),
-            "width must be even, and a multiple of heads": (
-                0 < self.heads <= self.width and self.width % self.heads == self.width % 2 == 0
-            ),
-            "dropout must be in [0, 1)": 0 <= self.dropout < 1,
-        }
-        if broken := [rule for rule, holds in rules.items() if not holds]:
-            raise ValueError("; ".join(broken))
+        optional = {"min_length_m", "box_trim", "warmup_share", "final_lr_share"}
+        check_numbers(self, may_be_zero=optional)
+        check_heads(self.width, self.heads)
+        if self.max_points < 2:
+            raise ValueError("max_points must be at least 2")
+        if self.box_trim >= 0.5:
+            raise ValueError("box_trim must be in [0, 0.5)")
+        if len(self.depths) != 3 or min(self.depths) < 1:
+            raise ValueError("depths must be three numbers, each at least 1")
 
 
 PRESETS = {

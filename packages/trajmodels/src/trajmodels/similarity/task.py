@@ -10,8 +10,9 @@ from torch import nn
 import trajdata
 import unlearn
 from trajdata import Box, Projection, RoadNetwork, Trajectories, ragged
+from trajmodels.checks import require_points
 from trajmodels.examples import chunks
-from trajmodels.similarity.examples import SimilarityExamples, require_points
+from trajmodels.similarity.examples import SimilarityExamples
 from trajmodels.similarity.features import thin
 from trajmodels.similarity.model import ADAPTER, BLUE
 from trajmodels.similarity.settings import PRESETS, SimilaritySettings

@@ -1,10 +1,8 @@
 """The sizes and schedules of MLSimp's stages. The defaults are the paper's."""
 
-import math
-from collections.abc import Container
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
 
+from trajmodels.checks import check_heads, check_numbers
 from trajmodels.node2vec import Node2Vec
 
 
@@ -17,7 +15,7 @@ class GridSettings:
     max_cells: int = 50_000
 
     def __post_init__(self) -> None:
-        _check(self, may_be_zero={"rare_points"})
+        check_numbers(self, may_be_zero={"rare_points"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +34,8 @@ class TBertSettings:
     lr: float = 1e-4
 
     def __post_init__(self) -> None:
-        _check(self, may_be_zero={"dropout", "margin"}, shares={"dropout", "masked_share"})
-        _check_heads(self.width, self.heads)
+        check_numbers(self, may_be_zero={"margin"}, shares={"masked_share"})
+        check_heads(self.width, self.heads)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +51,7 @@ class GnnSettings:
     lr: float = 1e-4
 
     def __post_init__(self) -> None:
-        _check(self, may_be_zero={"dropout"}, shares={"dropout"})
+        check_numbers(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,8 +71,8 @@ class DiffusionSettings:
     lr: float = 1e-4
 
     def __post_init__(self) -> None:
-        _check(self)
-        _check_heads(self.width, self.heads)
+        check_numbers(self)
+        check_heads(self.width, self.heads)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,25 +110,7 @@ class SimplificationSettings:
     query_span_s: float | None = None
 
     def __post_init__(self) -> None:
-        _check(self, may_be_zero={"anneal", "top", "query_weight"}, shares={"rate", "query_weight"})
-
-
-def _check(settings: Any, *, may_be_zero: Container[str] = (), shares: Container[str] = ()) -> None:
-    """Numbers are positive and finite, and shares are at most 1."""
-    for name in (each.name for each in fields(settings)):
-        value = getattr(settings, name)
-        if not isinstance(value, int | float):
-            continue
-        if not (0 < value < math.inf or (value == 0 and name in may_be_zero)):
-            wanted = "zero or more" if name in may_be_zero else "positive"
-            raise ValueError(f"{name} must be {wanted}, not {value}")
-        if name in shares and value > 1:
-            raise ValueError(f"{name} is a share and must be at most 1, not {value}")
-
-
-def _check_heads(width: int, heads: int) -> None:
-    if width % heads or width % 2:
-        raise ValueError(f"width must be even and a multiple of {heads} heads, not {width}")
+        check_numbers(self, may_be_zero={"query_weight"}, shares={"rate", "query_weight"})
 
 
 PRESETS = {

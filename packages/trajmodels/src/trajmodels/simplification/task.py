@@ -9,6 +9,7 @@ from torch import nn
 import unlearn
 from trajdata import DataError, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats
+from trajmodels.checks import require_finite
 from trajmodels.simplification import sampling
 from trajmodels.simplification.diffusion import Diffusion
 from trajmodels.simplification.examples import SimplificationExamples
@@ -70,6 +71,7 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
         for name, trips in {"training": train, "validation": validation}.items():
             if not len(trips) or not trips.lengths.all():
                 raise DataError(f"the {name} set is empty or has a trip with no points")
+            require_finite(trips)
 
         def half(start: float) -> Progress | None:
             return None if progress is None else lambda done: progress(start + done / 2)
@@ -155,6 +157,7 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
 def _unpicked(
     trips: Trajectories, grid: Grid, tbert: TBert, settings: SimplificationSettings
 ) -> SimplificationExamples:
+    require_finite(trips)
     cells = CellExamples.of(trips, grid, settings)
     vectors = tbert.embed(cells)
     return SimplificationExamples.of(trips, grid, cells.windows, vectors, settings.gnn.neighbours)
