@@ -1,0 +1,1 @@
+"""``report.html`` and its tables, made from ``results.json`` and the files beside it."""
