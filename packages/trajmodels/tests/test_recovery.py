@@ -83,7 +83,9 @@ def x_of(trips):
 @pytest.fixture(scope="module")
 def on_street(street):
     """A task whose MMA has one candidate, the nearest edge, and so is right without training."""
-    matching = Matching(replace(QUICK.matching, candidates=1), np.zeros((N_EDGES, 32), np.float32))
+    matching = Matching(
+        replace(QUICK.matching, candidates=1), street, np.zeros((N_EDGES, 32), np.float32)
+    )
     trips = drives(street, np.arange(50, 3000, 120))
     return Recovery.pretrain(trips, trips, QUICK, base=Trained(matching, matching.new_model(0)))
 

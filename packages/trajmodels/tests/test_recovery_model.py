@@ -23,7 +23,7 @@ def trips():
 @pytest.fixture(scope="module")
 def task(trips):
     vectors = np.random.default_rng(0).normal(size=(len(trips.roads), 32)).astype(np.float32)
-    matching = Matching(SETTINGS.matching, vectors)
+    matching = Matching(SETTINGS.matching, trips.roads, vectors)
     return Recovery.pretrain(trips, trips, SETTINGS, base=Trained(matching, matching.new_model(0)))
 
 

@@ -22,7 +22,9 @@ def split(trips):
 
 @pytest.fixture
 def scorer(trips):
-    matching = Matching(SETTINGS.matching, np.zeros((len(trips.roads), 32), np.float32))
+    matching = Matching(
+        SETTINGS.matching, trips.roads, np.zeros((len(trips.roads), 32), np.float32)
+    )
     task = Recovery.pretrain(trips, trips, SETTINGS, base=Trained(matching, matching.new_model(0)))
     return TASKS["recovery"].scorer(task, task.examples(trips), 3)
 

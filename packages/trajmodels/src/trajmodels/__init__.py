@@ -6,12 +6,14 @@ from trajmodels.matching.task import with_labels
 from trajmodels.recovery import RecoveredTrips, Recovery, RecoverySettings, RoutedTrips
 from trajmodels.similarity import Neighbours, Similarity, SimilaritySettings, TripVectors
 from trajmodels.simplification import Simplification, SimplificationSettings
-from trajmodels.task import AnyTask, Progress, Task, Trained
+from trajmodels.storage import save_weights
+from trajmodels.task import AnyTask, Device, Progress, Task, Trained
 
 __version__ = "0.1.0+trajmu"
 
 __all__ = [
     "AnyTask",
+    "Device",
     "Examples",
     "MatchedPoints",
     "Matching",
@@ -29,5 +31,6 @@ __all__ = [
     "Task",
     "Trained",
     "TripVectors",
+    "save_weights",
     "with_labels",
 ]

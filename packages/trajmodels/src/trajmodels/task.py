@@ -1,9 +1,11 @@
 """The interface that the four trajectory tasks share."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import torch
@@ -11,19 +13,26 @@ from torch import nn
 
 import unlearn
 from trajdata import RoadNetwork, Trajectories
+from trajmodels import storage
 from trajmodels.examples import Examples, TripsT
 
 Progress: TypeAlias = Callable[[float], None]
+Device: TypeAlias = torch.device | str
+CPU = torch.device("cpu")
 SettingsT = TypeVar("SettingsT")
 ExamplesT = TypeVar("ExamplesT", bound=Examples[Any, Any])
 OutputT = TypeVar("OutputT")
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
     """A task with its pre-trained stages: everything but the model that unlearning acts on.
 
     The steps are :meth:`select`, :meth:`pretrain`, :meth:`examples`, :meth:`train` and
     :meth:`predict`. An unlearning method needs only ``adapter`` and :meth:`recipe` besides.
+
+    A task is a frozen dataclass whose fields are its settings and its stages. That is all that
+    :meth:`save`, :meth:`load` and :meth:`to` need, and :meth:`blank_network` if a stage is one.
     """
 
     #: The model's name in the literature.
@@ -37,6 +46,8 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
     adapter: ClassVar[unlearn.LossAdapter]
 
     settings: SettingsT
+    #: Where its networks are, and where it puts new ones.
+    device: Device = field(default=CPU, kw_only=True, metadata=storage.NOT_STORED)
 
     @classmethod
     @abstractmethod
@@ -55,9 +66,10 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
         *,
         seed: int = 0,
         base: "Trained | None" = None,
+        device: Device = CPU,
         progress: Progress | None = None,
     ) -> Self:
-        """Learn the stages that precede the model.
+        """Learn the stages that precede the model. The task that results is on ``device``.
 
         ``base`` is another task's model that this one builds on, trained on the same trips.
         """
@@ -85,7 +97,7 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
     def new_model(self, seed: int) -> nn.Module:
         """An untrained model, started from the pre-trained stages."""
         with seeded(seed):
-            return self._build()
+            return self._build().to(self.device)
 
     def train(
         self,
@@ -100,6 +112,40 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
         return unlearn.train(
             examples, adapter=self.adapter, recipe=recipe, seed=seed, progress=progress
         )
+
+    def to(self, device: Device) -> Self:
+        """This task on another device. Its own networks stay where they are."""
+        if torch.device(device) == torch.device(self.device):
+            return self
+        moved: dict[str, Any] = {
+            each.name: (stage if isinstance(stage, Task) else copy.deepcopy(stage)).to(device)
+            for each in fields(self)
+            if isinstance(stage := getattr(self, each.name), nn.Module | Task)
+        }
+        return replace(self, **moved, device=device)
+
+    def save(self, path: str | Path, *, with_roads: bool = True) -> None:
+        """Write the settings and stages to a JSON file, and to a ``.safetensors`` beside it."""
+        storage.save(self, path, without=() if with_roads else (RoadNetwork,))
+
+    @classmethod
+    def load(
+        cls, path: str | Path, *, roads: RoadNetwork | None = None, device: Device = CPU
+    ) -> Self:
+        """The task that :meth:`save` wrote. The file names no class, and nothing in it is run.
+
+        ``roads`` stand in for those that were left out.
+        """
+        return storage.load(cls, path, roads).to(device)
+
+    def load_model(self, path: str | Path) -> nn.Module:
+        """The model that :func:`save_weights` wrote, on this task's device and in eval mode."""
+        return storage.load_weights(self.new_model(0), path)
+
+    @classmethod
+    def blank_network(cls, name: str, earlier: Mapping[str, Any]) -> nn.Module:
+        """For :meth:`load`: a network to fill for the field ``name``, given the earlier fields."""
+        raise NotImplementedError(f"{cls.__name__} needs a blank_network to load its {name}")
 
 
 AnyTask: TypeAlias = Task[Any, Any, Any, Any]

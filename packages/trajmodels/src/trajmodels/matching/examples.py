@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from trajdata import LabelledTrips, ragged
+from trajdata import DataError, LabelledTrips, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Floats, Ints
 from trajmodels.examples import Examples, map_place
 from trajmodels.nn import Packing, Pairing, as_floats
@@ -22,7 +22,7 @@ _TIME_SCALE_S = 1000.0
 
 @dataclass(frozen=True, eq=False)
 class MatchingBatch:
-    """Trips hold points, and points hold candidates."""
+    """Trips hold points, and points hold candidates. Without labels, ``is_label`` is empty."""
 
     points: Tensor
     pairing: Pairing
@@ -34,10 +34,11 @@ class MatchingBatch:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MatchingExamples(Examples[LabelledTrips, MatchingBatch]):
+class MatchingExamples(Examples[Trajectories, MatchingBatch]):
     """All but two features don't depend on which points are kept, and are computed once."""
 
     kept_share: float
+    label: Ints | None
     xy: Floats
     points: NDArray[np.float32]
     candidate_offsets: Ints
@@ -48,9 +49,14 @@ class MatchingExamples(Examples[LabelledTrips, MatchingBatch]):
 
     @classmethod
     def of(
-        cls, trips: LabelledTrips, *, candidates: int, radius_m: float, kept_share: float
+        cls,
+        trips: Trajectories,
+        roads: RoadNetwork,
+        *,
+        candidates: int,
+        radius_m: float,
+        kept_share: float,
     ) -> Self:
-        roads = trips.roads
         xy = roads.projection.to_metres(trips.lon, trips.lat)
         found = roads.candidates(xy, k=candidates, radius_m=radius_m, grow=True)
         valid = found.edge >= 0
@@ -76,6 +82,7 @@ class MatchingExamples(Examples[LabelledTrips, MatchingBatch]):
             source=trips,
             rows=np.arange(len(trips)),
             kept_share=kept_share,
+            label=trips.edge if isinstance(trips, LabelledTrips) else None,
             xy=xy,
             points=np.column_stack([map_place(xy, roads), elapsed_s / _TIME_SCALE_S]).astype(
                 np.float32
@@ -94,6 +101,8 @@ class MatchingExamples(Examples[LabelledTrips, MatchingBatch]):
         return points[kept], ragged.compress(offsets, kept)
 
     def fetch(self, indices: Ints, rng: np.random.Generator) -> MatchingBatch:
+        if self.label is None:
+            raise DataError("these trips have no road labels to learn from: see trajdata.label")
         return self.batch_of(*self.sparse_points(indices, rng))
 
     def batch_of(self, points: Ints, offsets: Ints) -> MatchingBatch:
@@ -115,7 +124,9 @@ class MatchingExamples(Examples[LabelledTrips, MatchingBatch]):
             pairing=Pairing.of(offsets),
             edge=torch.from_numpy(edge),
             features=as_floats(features),
-            is_label=as_floats(edge == self.source.edge[points].repeat(counts)),
+            is_label=as_floats(
+                [] if self.label is None else edge == self.label[points].repeat(counts)
+            ),
             by_point=Packing.of(candidate_offsets),
             by_trip=Packing.of(candidate_offsets[offsets]),
         )

@@ -17,7 +17,7 @@ from trajmodels.examples import chunks
 from trajmodels.matching.examples import MatchingExamples
 from trajmodels.matching.model import ADAPTER, MMA
 from trajmodels.matching.settings import PRESETS, MatchingSettings
-from trajmodels.task import Progress, Task, Trained, evaluating
+from trajmodels.task import CPU, Device, Progress, Task, Trained, evaluating
 
 _POINTS_PER_CHUNK = 4096
 
@@ -55,6 +55,7 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
     adapter = ADAPTER
 
     settings: MatchingSettings
+    roads: RoadNetwork
     edge_vectors: NDArray[np.float32]
 
     @classmethod
@@ -77,15 +78,19 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
         *,
         seed: int = 0,
         base: Trained | None = None,
+        device: Device = CPU,
         progress: Progress | None = None,
     ) -> Self:
         graph = train.roads.successors()
-        return cls(settings, settings.node2vec.embed(*graph, width=settings.width, seed=seed))
+        vectors = settings.node2vec.embed(*graph, width=settings.width, seed=seed)
+        return cls(settings, train.roads, vectors, device=device)
 
-    def examples(self, trips: LabelledTrips) -> MatchingExamples:
+    def examples(self, trips: Trajectories) -> MatchingExamples:
+        """Trips without labels can be matched, but not trained on."""
         settings = self.settings
         return MatchingExamples.of(
             trips,
+            self.roads,
             candidates=settings.candidates,
             radius_m=settings.radius_m,
             kept_share=settings.kept_share,
@@ -150,7 +155,7 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
             offsets=offsets,
             trip_ids=source.trip_ids[examples.rows],
         )
-        found = trajdata.match(sparse, source.roads)
+        found = trajdata.match(sparse, self.roads)
         hmm = replace(
             nearest,
             edge=np.where(found.edge >= 0, found.edge, nearest.edge),

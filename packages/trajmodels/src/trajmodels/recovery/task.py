@@ -1,8 +1,9 @@
 """The recovery task: from a sparse trip, the points that are missing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,7 +16,6 @@ from trajdata import (
     Dropped,
     LabelledTrips,
     RoadNetwork,
-    Routes,
     Trajectories,
     check_fit,
     ragged,
@@ -33,7 +33,7 @@ from trajmodels.recovery.settings import PRESETS, RecoverySettings
 from trajmodels.recovery.traffic import Traffic
 from trajmodels.recovery.trips import RecoveredTrips, RoutedTrips
 from trajmodels.sparse import sparse_copy
-from trajmodels.task import Progress, Task, Trained, evaluating
+from trajmodels.task import CPU, Device, Progress, Task, Trained, evaluating
 
 # Route edges and missing points together.
 _TOKENS_PER_CHUNK = 16_384
@@ -50,10 +50,13 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
     adapter = ADAPTER
 
     settings: RecoverySettings
-    roads: RoadNetwork
     matching: Matching
     mma: MMA
     traffic: Traffic
+
+    @property
+    def roads(self) -> RoadNetwork:
+        return self.matching.roads
 
     @classmethod
     def select(
@@ -75,17 +78,24 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
         *,
         seed: int = 0,
         base: Trained | None = None,
+        device: Device = CPU,
         progress: Progress | None = None,
     ) -> Self:
         if base is None:
-            task = Matching.pretrain(train, validation, settings.matching, seed=seed)
+            task = Matching.pretrain(train, validation, settings.matching, seed=seed, device=device)
             sets = task.examples(train), task.examples(validation)
             base = Trained(task, task.train(*sets, seed=seed, progress=progress).model)
         if not isinstance(base.task, Matching) or not isinstance(base.model, MMA):
             raise ValueError(f"recovery builds on a trained MMA, not on {base.task.model_name}")
-        if len(base.task.edge_vectors) != len(train.roads):
+        if len(base.task.roads) != len(train.roads):
             raise ValueError("the MMA was trained on another road network than these trips follow")
-        return cls(settings, train.roads, base.task, base.model, Traffic.of(train))
+        stages = base.task, base.model, Traffic.of(train)
+        return cls(settings, *stages, device=base.task.device).to(device)
+
+    @classmethod
+    def blank_network(cls, name: str, earlier: Mapping[str, Any]) -> nn.Module:
+        matching: Matching = earlier["matching"]
+        return matching.new_model(0)
 
     def examples(self, trips: LabelledTrips) -> RecoveryExamples:
         return RecoveryExamples(
@@ -188,7 +198,7 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
         }
 
     def _routed(self, sparse: Trajectories, observed: Ints, time: Floats) -> RoutedTrips:
-        examples = self.matching.examples(_unlabelled(sparse, self.roads))
+        examples = self.matching.examples(sparse)
         found = self.matching.match(self.mma, examples, np.arange(sparse.n_points), sparse.offsets)
         return RoutedTrips.of(
             sparse,
@@ -204,26 +214,10 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
         return self.traffic.edge_features(self.roads)
 
     def _build(self) -> TRMMA:
-        return TRMMA(self.mma.edges.weight.detach().cpu(), self.settings)
+        return TRMMA(self.mma.edges.weight.detach(), self.settings)
 
     def _forced(self, examples: RecoveryExamples, progress: float) -> RecoveryExamples:
         if progress == 1:
             return examples  # Unforced, even where the schedule is too short to get there.
         settings = self.settings
         return replace(examples, forcing=settings.forcing_decay ** (progress * settings.epochs))
-
-
-def _unlabelled(trips: Trajectories, roads: RoadNetwork) -> LabelledTrips:
-    """The trips in the form that MMA takes, with no edge as any point's label."""
-    zeros = np.zeros(trips.n_points, dtype=np.int64)
-    return LabelledTrips(
-        lon=trips.lon,
-        lat=trips.lat,
-        time=trips.time,
-        offsets=trips.offsets,
-        trip_ids=trips.trip_ids,
-        edge=zeros - 1,
-        fraction=np.zeros(trips.n_points),
-        routes=Routes(zeros[:0], np.zeros_like(trips.offsets), zeros, zeros > 0),
-        roads=roads,
-    )

@@ -17,7 +17,7 @@ from trajmodels.similarity.features import thin
 from trajmodels.similarity.model import ADAPTER, BLUE
 from trajmodels.similarity.settings import PRESETS, SimilaritySettings
 from trajmodels.similarity.vectors import TripVectors, resample
-from trajmodels.task import Progress, Task, Trained, evaluating
+from trajmodels.task import CPU, Device, Progress, Task, Trained, evaluating
 
 # Tokens × width: enough to spread the cost of each call, and few enough for the cache.
 _VALUES_PER_CHUNK = 1 << 19
@@ -61,10 +61,11 @@ class Similarity(Task[SimilaritySettings, Trajectories, SimilarityExamples, Trip
         *,
         seed: int = 0,
         base: Trained | None = None,
+        device: Device = CPU,
         progress: Progress | None = None,
     ) -> Self:
         require_points(train)
-        return cls(settings, Box.of(train.lon, train.lat, trim=settings.box_trim))
+        return cls(settings, Box.of(train.lon, train.lat, trim=settings.box_trim), device=device)
 
     def examples(self, trips: Trajectories) -> SimilarityExamples:
         return SimilarityExamples.of(trips, box=self.box, max_points=self.settings.max_points)

@@ -1,9 +1,11 @@
 """The simplification task: which points of a set of trips to keep."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import nn
 
 import unlearn
@@ -20,7 +22,7 @@ from trajmodels.simplification.queries import in_space_and_time, query_score, qu
 from trajmodels.simplification.settings import PRESETS, SimplificationSettings
 from trajmodels.simplification.tbert import CellExamples, TBert
 from trajmodels.simplification.training import learn_mutually, recipe_of, train_tbert
-from trajmodels.task import Progress, Task, Trained
+from trajmodels.task import CPU, Device, Progress, Task, Trained
 
 _MIN_POINTS = 3
 
@@ -66,6 +68,7 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
         *,
         seed: int = 0,
         base: Trained | None = None,
+        device: Device = CPU,
         progress: Progress | None = None,
     ) -> Self:
         for name, trips in {"training": train, "validation": validation}.items():
@@ -77,9 +80,17 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
             return None if progress is None else lambda done: progress(start + done / 2)
 
         grid = Grid.of(train, settings.grid)
-        tbert = train_tbert(train, validation, grid, settings, seed, half(0))
+        tbert = train_tbert(train, validation, grid, settings, seed, device, half(0))
         examples = _unpicked(train, grid, tbert, settings)
-        return cls(settings, grid, tbert, learn_mutually(examples, settings, seed, half(0.5)))
+        diffusion = learn_mutually(examples, settings, seed, device, half(0.5))
+        return cls(settings, grid, tbert, diffusion, device=device)
+
+    @classmethod
+    def blank_network(cls, name: str, earlier: Mapping[str, Any]) -> nn.Module:
+        settings = earlier["settings"]
+        if name == "tbert":
+            return TBert(torch.zeros(len(earlier["grid"]), settings.tbert.width), settings.tbert)
+        return Diffusion(settings.diffusion)
 
     def examples(self, trips: Trajectories) -> SimplificationExamples:
         examples = _unpicked(trips, self.grid, self.tbert, self.settings)
@@ -149,7 +160,7 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
         return replace(recipe, batch_size=self.settings.batch_size, init=self.new_model)
 
     def _retrain(self, examples: SimplificationExamples, seed: int) -> nn.Module:
-        picked = learn_mutually(examples, self.settings, seed).pick(examples)
+        picked = learn_mutually(examples, self.settings, seed, self.device).pick(examples)
         examples = replace(examples, picked=picked)
         return unlearn.train(examples, adapter=ADAPTER, recipe=self._last_round(), seed=seed).model
 

@@ -21,7 +21,7 @@ from trajmodels.simplification.settings import (
     TBertSettings,
 )
 from trajmodels.simplification.tbert import CellExamples, TBert
-from trajmodels.task import Progress, seeded
+from trajmodels.task import Device, Progress, seeded
 
 
 def recipe_of(
@@ -37,6 +37,7 @@ def train_tbert(
     grid: Grid,
     settings: SimplificationSettings,
     seed: int,
+    device: Device,
     progress: Progress | None = None,
 ) -> TBert:
     """node2vec on the moves between cells, then T-BERT from those vectors."""
@@ -50,6 +51,7 @@ def train_tbert(
         recipe=replace(recipe_of(settings.tbert, settings.anneal), validation=held_out),
         model=model,
         seed=seed,
+        device=device,
         progress=progress,
     )
     return cast(TBert, result.model)
@@ -59,6 +61,7 @@ def learn_mutually(
     examples: SimplificationExamples,
     settings: SimplificationSettings,
     seed: int,
+    device: Device,
     progress: Progress | None = None,
 ) -> Diffusion:
     """In each round a fresh GNN learns from the last picks, and the diffusion model from that GNN.
@@ -80,6 +83,7 @@ def learn_mutually(
             recipe=recipe_of(settings.gnn, settings.anneal),
             model=gnn,
             seed=round_seed,
+            device=device,
         ).model
         result = unlearn.train(
             Simplifications.of(examples, importance.importance(gnn, examples), settings.diffusion),
@@ -87,6 +91,7 @@ def learn_mutually(
             recipe=recipe_of(settings.diffusion, settings.anneal),
             model=teacher,
             seed=round_seed,
+            device=device,
         )
         teacher = cast(Diffusion, result.model)
         if progress is not None:
