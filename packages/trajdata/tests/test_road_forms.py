@@ -108,7 +108,25 @@ def test_node_ids_that_contradict_the_geometry_are_noted(saved):
     assert "end far from" in loaded.notes[0]
 
 
-@pytest.mark.parametrize("row", ["1,2,primary,POINT (1 2)", "Total,99,,", '1,2,,"[[1,400],[1,2]]"'])
+@pytest.mark.parametrize("kind", ["footway", "Cycleway", "track_grade2", "['steps', 'path']"])
+def test_ways_that_cars_cannot_use_are_left_out(saved, kind):
+    row = f'1,3,"{kind}","{wkt([NODES[1], NODES[3]])}"\n'
+    loaded = load_roads(saved(TABLES["WKT"] + row))
+    assert edges_of(loaded.roads) == EXPECTED
+    assert loaded.dropped == {"ways that cars can't use": 1}
+    with pytest.raises(DataError, match="no drivable ways"):
+        load_roads(saved("u,v,highway,wkt\n" + row))
+
+
+@pytest.mark.parametrize("kind", ["service", "7", "Local", "['footway', 'residential']"])
+def test_other_classes_are_roads(saved, kind):
+    assert len(read_roads(saved(f'highway,wkt\n"{kind}","LINESTRING (1 2, 3 4)"\n'))) == 2
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["1,2,primary,POINT (1 2)", "Total,99,,", '1,2,,"[[1,400],[1,2]]"', '1,NA,,"[[1,4],[1,2]]"'],
+)
 def test_a_bad_row_is_counted(saved, row):
     loaded = load_roads(saved(TABLES["WKT"] + row))
     assert edges_of(loaded.roads) == EXPECTED
@@ -167,7 +185,7 @@ def test_gis_files_in_any_crs(tmp_path, suffix):
         for _, _, line, _, _ in ONCE
     ]
     (tmp_path / "gis").mkdir()
-    path = tmp_path / "gis" / f"streets{suffix.replace('zip', 'shp')}"
+    path = tmp_path / "gis" / f"roads{suffix.replace('zip', 'shp')}"
     pyogrio.raw.write(
         path,
         np.array(shapes, dtype=object),
@@ -177,6 +195,8 @@ def test_gis_files_in_any_crs(tmp_path, suffix):
         crs="EPSG:32632",
     )
     if suffix == ".zip":
+        for sidecar in (".shp.xml", ".shp.iso.xml"):
+            path.with_suffix(sidecar).write_text("<metadata/>")
         path = shutil.make_archive(tmp_path / "streets", "zip", path.parent)
     assert edges_of(read_roads(path)) == EXPECTED
 
@@ -195,6 +215,8 @@ def test_gis_lines_are_cut_where_they_meet(saved):
         }
         for t, c in shapes
     ]
+    steps = {"type": "LineString", "coordinates": [[3, 1], [3, 2]]}
+    features.append({"type": "Feature", "properties": {"highway": "steps"}, "geometry": steps})
     text = json.dumps({"type": "FeatureCollection", "features": features})
     loaded = load_roads(saved(text, "streets.geojson"))
     assert [line for line, _ in edges_of(loaded.roads)] == [
@@ -203,7 +225,7 @@ def test_gis_lines_are_cut_where_they_meet(saved):
         [(2, 1), (3, 1), (4, 1)],
         [(8, 8), (9, 9)],
     ]
-    assert loaded.dropped == {"features that are not lines": 1}
+    assert loaded.dropped == {"features that are not lines": 1, "ways that cars can't use": 1}
 
 
 def osm(*ways):

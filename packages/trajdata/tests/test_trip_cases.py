@@ -80,6 +80,7 @@ def times_of(saved, *stamps, **options):
         T * 10**9,
         "1616199720,0",
         "20210320002200",
+        "20210320T002200Z",
         "2021-03-20T00:22:00Z",
         "2021-03-20T00:22Z",
         "2021-03-20 08:22:00+08:00",
@@ -105,6 +106,31 @@ def test_fractions_of_a_second_and_afternoons(saved):
 
 def test_date_and_time_in_two_columns(saved):
     assert read_trips(saved("Date,Time,lon,lat\n20/03/2021,00:22,1,2\n")).trips.time == [T]
+
+
+def dated(saved, date, *clocks, **options):
+    text = "date;time;lon;lat\n" + "".join(f"{date};{clock};1;2\n" for clock in clocks)
+    return (read_trips(saved(text), **options).trips.time - (T - 22 * 60)).tolist()
+
+
+def test_a_date_beside_a_clock_with_no_colon(saved):
+    assert dated(saved, "2021-03-20", "083015", "083015,5") == [30_615, 30_615.5]
+    assert dated(saved, "20210320", "15", "83015", "100000") == [15, 30_615, 36_000]
+    assert dated(saved, "20/03/2021", "30615", time_unit="s") == [30_615]
+    assert dated(saved, "20/03/2021", "0.25", time_unit="excel") == [21_600]
+    assert dated(saved, "Saturday", T) == [22 * 60]
+    assert dated(saved, "Saturday", "0", date_column="none") == [22 * 60 - T]
+
+
+@pytest.mark.parametrize("clock", ["0830", "30615", "0.25", "108099", "30615000"])
+def test_a_clock_that_could_be_several_things(saved, clock):
+    with pytest.raises(DataError, match=r"--time-unit.*--date-column none"):
+        dated(saved, "2021-03-20", clock)
+
+
+def test_a_date_of_six_digits_is_not_guessed_at(saved):
+    with pytest.raises(DataError, match=r"no readable time.*'200321 083015'"):
+        dated(saved, "200321", "083015")
 
 
 def test_an_order_of_day_and_month_that_the_file_does_not_settle(saved):

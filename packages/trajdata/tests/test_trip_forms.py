@@ -33,6 +33,8 @@ def test_porto(saved):
     assert trips.lat.tolist() == [41.14, 41.15, 41.16, 41.1]
     assert trips.time.tolist() == [1e8, 1e8 + 15, 1e8 + 30, 3e8]
     assert loaded.dropped == {"trips with no points": 1}
+    assert "15 s apart" in loaded.notes[0]
+    assert read_trips(saved(PORTO), interval_s=15).notes == []
 
 
 def test_a_bad_point_in_a_polyline_leaves_the_others_their_times(saved):
@@ -51,7 +53,7 @@ def test_trip_ids_that_a_spreadsheet_rounded_stay_apart(saved):
     text = "TRIP_ID,TIMESTAMP,POLYLINE\n" + f'1.37E+18,{T},"[[1,2],[3,4]]"\n' * 3
     loaded = read_trips(saved(text))
     assert loaded.trips.trip_ids.tolist() == ["1.37E+18", "1.37E+18#2", "1.37E+18#3"]
-    assert "repeat an id" in loaded.notes[0]
+    assert "repeat an id" in loaded.notes[-1]
 
 
 def test_chunks_change_nothing(saved, monkeypatch):
@@ -156,6 +158,8 @@ def test_t_drive(saved, tmp_path, respell):
     assert loaded.trips.user_ids.tolist() == ["1", "10"]
     assert loaded.trips.time.tolist() == [T, T + 600] * 2
     assert list(loaded.dropped.values()) == [2, 2]
+    assert "Asia/Shanghai" in loaded.notes[0]
+    assert read_trips(tmp_path, timezone="UTC").notes == []
 
 
 def test_geolife(saved, tmp_path):

@@ -10,7 +10,7 @@ import trajdata
 from trajdata import DataError, Trajectories, ragged, read_roads, read_trips
 
 SUFFIXES = [".csv", ".csv.gz", ".tsv", ".parquet", ".jsonl"]
-ODD_IDS = ["007", "7", "-5", "1234567890123456789", "é,;\t北京", 'a"b', "a\nb", "NULL", "1e5", "a'"]
+ODD_IDS = ["007", "7", "-5", "1234567890123456789", "é,;\t北京", 'a"b', "a\nb", "Null", "1e5", "a'"]
 
 
 def random_trips(seed):

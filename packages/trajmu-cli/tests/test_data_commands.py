@@ -112,6 +112,10 @@ def test_match_writes_a_row_per_point():
         ("inspect trips.csv --roads roads.csv --swap-axes", "--swap-axes"),
         ("match trips.csv --roads roads.csv --out out.csv --swap-axes", "--swap-axes"),
         ("match trips.csv --roads roads.csv --out trips.csv", "is an input"),
+        ("match . --roads roads.csv --out trips.csv", "is an input"),
+        ("match t*.csv --roads roads.csv --out trips.csv", "is an input"),
+        ("match t*.csv --roads roads.csv --out tracks.csv", "part of the input"),
+        ("match trips.csv --roads . --out new/out.csv", "part of the input"),
         ("match trips.csv --roads roads.csv --out out.xlsx", "must end in"),
         ("data generate --out . --trips 5 --size-m 1000", "already holds"),
     ],
@@ -123,6 +127,13 @@ def test_a_mistake_is_a_line_and_changes_no_file(line, message):
     assert len(result.stderr.splitlines()) == 1
     assert sorted(path.name for path in Path().iterdir()) == ["roads.csv", "trips.csv"]
     assert Path("trips.csv").read_text(encoding="utf-8") == TRIPS
+
+
+def test_match_spares_an_input_behind_a_link_and_writes_beside_a_pattern():
+    Path("logs").mkdir()
+    Path("logs/link.csv").symlink_to("../trips.csv")
+    assert "is an input" in run("match logs --roads roads.csv --out trips.csv").stderr
+    assert run("match t*.csv --roads roads.csv --out to/trips.csv").exit_code == 0
 
 
 def test_a_generated_city_says_so_and_matches_its_own_truth():

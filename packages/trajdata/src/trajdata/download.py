@@ -17,7 +17,8 @@ from trajdata.errors import DataError
 from trajdata.geometry import Box
 from trajdata.reading import Account
 from trajdata.reading.markup import parse_xml
-from trajdata.reading.roads.osm import DRIVABLE, osm_lines
+from trajdata.reading.roads.lines import DRIVABLE
+from trajdata.reading.roads.osm import osm_lines
 from trajdata.reading.sources import File, find_files
 
 PORTO_URL = (

@@ -12,6 +12,7 @@ from trajdata.atomic import replacing
 from trajdata.database import Database, connect, identifier, literal
 from trajdata.errors import DataError
 from trajdata.network import ROAD_CLASSES, RoadNetwork
+from trajdata.reading.sources import check_not_input
 from trajdata.trajectories import Trajectories
 
 _FORMATS = {
@@ -82,9 +83,7 @@ def write_roads(roads: RoadNetwork, path: str | Path) -> None:
 def check_writable(path: str | Path, *inputs: object) -> None:
     """Refuse, before any work, a name with no known format or one that would replace an input."""
     _format_of(path)
-    for source in inputs:
-        if isinstance(source, str | Path) and Path(source).resolve() == Path(path).resolve():
-            raise DataError(f"{path} is an input: choose another name for the output")
+    check_not_input(path, *inputs)
 
 
 def _format_of(path: str | Path) -> str:

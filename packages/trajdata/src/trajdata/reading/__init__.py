@@ -2,6 +2,7 @@
 
 from trajdata.reading.account import Account
 from trajdata.reading.roads import LoadedRoads, load_roads, read_roads
+from trajdata.reading.sources import check_not_input
 from trajdata.reading.trips import Loaded, read_trips
 from trajdata.reading.trips.options import ReadOptions
 
@@ -10,6 +11,7 @@ __all__ = [
     "Loaded",
     "LoadedRoads",
     "ReadOptions",
+    "check_not_input",
     "load_roads",
     "read_roads",
     "read_trips",

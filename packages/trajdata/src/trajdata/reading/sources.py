@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 from typing import IO, Any
@@ -46,10 +47,7 @@ def find_files(source: str | Path, scratch: Path) -> list[File]:
     """The files that ``source`` stands for, in order of name. Archives expand into ``scratch``."""
     if "://" in str(source):
         raise DataError(f"{source} is an address: download it first, and name the file")
-    path = Path(source).expanduser()
-    # Path.glob takes no absolute pattern.
-    named = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    if not named:
+    if not (named := _named_by(source)):
         raise DataError(f"{source} does not exist")
     paths = dict.fromkeys(found for entry in named for found in _files_under(entry))
     files = [
@@ -60,6 +58,28 @@ def find_files(source: str | Path, scratch: Path) -> list[File]:
     if all(file.is_empty for file in files):
         raise DataError(f"{source} is empty")
     return files
+
+
+def check_not_input(path: str | Path, *sources: object) -> None:
+    """Refuse an output that would replace a file of these sources, or be read with them next time.
+
+    Sources that are not paths, such as data frames, are passed over.
+    """
+    out = Path(path).resolve()
+    for source in (Path(s).expanduser() for s in sources if isinstance(s, str | PathLike)):
+        named = _named_by(source)
+        files = (file for entry in named for file in _files_under(entry))
+        if out == source.resolve() or (out.exists() and any(map(out.samefile, files))):
+            raise DataError(f"{path} is an input: choose another name for the output")
+        in_folder = any(out.is_relative_to(entry.resolve()) for entry in named)
+        if in_folder or (not source.exists() and out.match(str(source.resolve()))):
+            raise DataError(f"{path} would become part of the input {source}: write it elsewhere")
+
+
+def _named_by(source: str | Path) -> list[Path]:
+    path = Path(source).expanduser()
+    # Path.glob takes no absolute pattern.
+    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
 
 
 def _files_under(path: Path) -> list[Path]:

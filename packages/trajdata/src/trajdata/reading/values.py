@@ -9,6 +9,9 @@ from pyproj.exceptions import ProjError
 from trajdata.arrays import Floats, Texts
 from trajdata.errors import DataError
 
+#: How pandas, R, spreadsheets and databases write a missing value. Nan, though, is a name.
+MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "None", r"\N")
+
 
 def distinct(ids: Texts) -> Texts:
     """The same ids, with ``#2``, ``#3``... after those that repeat."""

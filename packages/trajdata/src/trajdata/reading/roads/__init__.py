@@ -1,5 +1,6 @@
 """The one way in for roads."""
 
+import re
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -18,6 +19,7 @@ from trajdata.reading.roads.osm import osm_lines
 from trajdata.reading.sources import File, find_files
 
 _TABLE = "an edge a row"
+_SIDECAR = re.compile(r"\.(shp|aux)\.(.+\.)?xml$", re.IGNORECASE)
 _FORMS = {
     **dict.fromkeys([".osm", ".xml", ".pbf"], "OpenStreetMap"),
     **dict.fromkeys([".geojson", ".json", ".shp", ".gpkg", ".fgb"], "GIS"),
@@ -70,8 +72,9 @@ def _road_file(files: list[File], source: str) -> File:
     if len(files) == 1:
         return files[0]
     files = [file for file in files if _form_of(file) and not file.is_empty]
+    files = [file for file in files if not _SIDECAR.search(file.path.name)]
     likely = [file for file in files if any(w in file.path.name.lower() for w in ("edge", "road"))]
-    files = likely or [file for file in files if not file.name.lower().endswith(".shp.xml")]
+    files = likely or files
     if not files:
         raise DataError(f"{source} holds no file of roads")
     if len(files) > 1:

@@ -8,6 +8,7 @@ from trajdata.arrays import Floats, Ints, Texts
 from trajdata.reading.account import Account
 from trajdata.reading.roads.lines import Lines
 from trajdata.reading.tables import Layout
+from trajdata.reading.values import MISSING
 
 VOCABULARY = {
     role: names.split()
@@ -44,6 +45,7 @@ def lines_of(
 ) -> Lines:
     """Lines from the text of each role's column. With no id, a line is its row's number from 0."""
     n_lines = len(offsets) - 1
+    cells = {role: np.where(np.isin(cell, MISSING), "", cell) for role, cell in cells.items()}
     cells = {role: column for role, column in cells.items() if column.astype(bool).any()}
     has_nodes = "source" in cells and "target" in cells
     if "id" in cells:

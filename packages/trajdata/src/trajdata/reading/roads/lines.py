@@ -12,6 +12,11 @@ from trajdata.errors import DataError
 from trajdata.network import ROAD_CLASSES, RoadNetwork
 from trajdata.reading.account import Account
 
+DRIVABLE = (*ROAD_CLASSES, *(f"{name}_link" for name in ROAD_CLASSES[:5]), "road", "service")
+NOT_FOR_CARS = "ways that cars can't use"
+# Outside OpenStreetMap's own files a class may be any word or code, so these are named instead.
+_CLOSED = """footway cycleway steps path pedestrian bridleway track corridor platform elevator
+    sidewalk busway bus_guideway raceway via_ferrata proposed planned construction abandoned"""
 _FORWARD = {"yes", "y", "true", "t", "1", "1.0", "ft", "forward"}
 _BACKWARD = {"-1", "-1.0", "reverse", "tf", "backward"}
 # Where fewer lines than this have a twin in the other direction, streets are stored once.
@@ -104,7 +109,7 @@ def network_of(lines: Lines, account: Account) -> tuple[RoadNetwork, Bools]:
 
 
 def usable(lines: Lines, account: Account) -> Lines:
-    """The lines whose geometry and ids can be used. The others are counted."""
+    """The drivable lines whose geometry and ids can be used. The others are counted."""
 
     def any_vertex(marked: Bools) -> Bools:
         return np.diff(ragged.compress(lines.offsets, marked)) > 0
@@ -125,7 +130,22 @@ def usable(lines: Lines, account: Account) -> Lines:
         other_lines = np.bincount(nodes.ravel())[nodes] - 1 - (nodes[:, :1] == nodes[:, 1:])
         faults["with no readable line"] |= (lengths == 0) & ~other_lines.any(axis=1)
     good = account.screen("roads", faults, lambda bad: lines.locate(int(bad.argmax())))
-    return lines.take(np.flatnonzero(good))
+    closed = good & _closed_to_cars(lines.highway)
+    account.count(NOT_FOR_CARS, int(closed.sum()))
+    if not (good & ~closed).any():
+        raise DataError(f"there are no drivable ways, only such as {lines.highway[good][0]!r}")
+    return lines.take(np.flatnonzero(good & ~closed))
+
+
+def _closed_to_cars(highway: Texts) -> Bools:
+    """Whether each text names a way such as a footway, and no drivable one beside it."""
+
+    def is_closed(text: str) -> bool:
+        words = set(re.findall(r"\w+", re.sub(r"_grade\d", "", text.lower())))
+        return words.isdisjoint(DRIVABLE) and not words.isdisjoint(_CLOSED.split())
+
+    closed = set(filter(is_closed, set(highway)))
+    return np.array([text in closed for text in highway], dtype=np.bool_)
 
 
 def road_classes(highway: Texts) -> Ints:

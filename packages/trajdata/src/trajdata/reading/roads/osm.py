@@ -9,14 +9,18 @@ import numpy as np
 from trajdata import ragged
 from trajdata.arrays import Bools, Ints
 from trajdata.errors import DataError
-from trajdata.network import ROAD_CLASSES
 from trajdata.reading.account import Account
 from trajdata.reading.markup import parse_xml
-from trajdata.reading.roads.lines import Lines, allowed_directions, road_classes
+from trajdata.reading.roads.lines import (
+    DRIVABLE,
+    NOT_FOR_CARS,
+    Lines,
+    allowed_directions,
+    road_classes,
+)
 from trajdata.reading.sources import File
 from trajdata.reading.values import distinct, extra
 
-DRIVABLE = (*ROAD_CLASSES, *(f"{name}_link" for name in ROAD_CLASSES[:5]), "road", "service")
 _MINOR_SERVICE = {"parking_aisle", "driveway", "drive-through", "emergency_access"}
 
 
@@ -51,7 +55,7 @@ class _Extract:
 
 def osm_lines(file: File, account: Account) -> Lines:
     extract = _from_pbf(file) if file.suffix == ".pbf" else _from_xml(file)
-    account.count("ways that cars can't use", extract.not_drivable)
+    account.count(NOT_FOR_CARS, extract.not_drivable)
     if not (extract.ways and extract.node_ids):
         raise DataError(f"{file.name} holds no drivable ways with their nodes")
     way_ids, highway, oneway = np.array(extract.ways, dtype=object).T

@@ -18,6 +18,13 @@ from trajdata.reading.trips.rows import Rows
 from trajdata.reading.trips.times import set_timezone
 from trajdata.trajectories import Trajectories
 
+# What a form implies, but a file that merely looks like it may not share.
+_ASSUMED = {
+    ("datum", "gcj02"): "{} files are in GCJ-02: converted (see --datum).",
+    ("timezone", "Asia/Shanghai"): "As in {}, times were read in Asia/Shanghai (see --timezone).",
+    ("interval_s", 15): "As in {}, points were taken to be 15 s apart (see --interval-s).",
+}
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Loaded(Account):
@@ -51,8 +58,11 @@ def read_trips(source: object, **options: Any) -> Loaded:
         form = next(iter(files))
         account.understood["form"] = form.name
         account.understood.update({f"{role} column": n for role, n in form.columns.items()})
-        if settings.datum is None and "datum" in form.defaults:
-            account.notes.append(f"{form.name} files are in GCJ-02: converted (see --datum).")
+        account.notes.extend(
+            _ASSUMED[option, value].format(form.name)
+            for option, value in form.defaults.items()
+            if (option, value) in _ASSUMED and getattr(settings, option) is None
+        )
         settings = settings.with_defaults(**form.defaults)
         if settings.timezone is not None:
             set_timezone(database, settings.timezone)

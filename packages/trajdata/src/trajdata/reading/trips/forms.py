@@ -27,9 +27,9 @@ _USUAL_NAMES = {
     "starttime starttimestamp startedat start",
     "date": "date startdate day",
     "interval": "interval intervals samplinginterval",
-    "trip": "tripid trip trajid trajectoryid trackid track orderid order journeyid rideid tid",
+    "trip": "tripid trip trajid trajectoryid trackid orderid journeyid rideid tid",
     "user": "userid user uid driverid driver taxiid taxi vehicleid vehicle carid mmsi personid "
-    "individuallocalidentifier deviceid device objectid entityid",
+    "individuallocalidentifier deviceid device entityid",
     # It may count rows, trips or vehicles: the values tell which.
     "id": "id",
 }
@@ -72,6 +72,8 @@ def _beijing_list(item: str) -> str:
 _GEOLIFE = _fixed("GeoLife", "lat lon - - - date time", skip=6, timezone="UTC", gap_s=0)
 _TRACK = _fixed("a track a file", "lon lat time", separator="\t", gap_s=0)
 _GPX = _fixed("GPX", "trip time lon lat", timezone="UTC")
+#: Forms in which no trip reaches beyond its file.
+OWN_TRIPS = (_GEOLIFE, _TRACK, _GPX)
 _BEIJING = Form(
     "Beijing",
     Layout(("line",), separator=tables.WHOLE_LINES),

@@ -12,14 +12,19 @@ from trajdata.database import Database, fetch, literal
 from trajdata.errors import DataError
 from trajdata.reading.account import Account
 from trajdata.reading.sources import File
-from trajdata.reading.trips.forms import Form, ids_in_path
+from trajdata.reading.trips.forms import OWN_TRIPS, Form, ids_in_path
+from trajdata.reading.trips.ids import files_reuse_ids, id_groups_points, refuse_rounded
 from trajdata.reading.trips.options import NO_COLUMN, ReadOptions
-from trajdata.reading.trips.times import ROUNDED, define_seconds
+from trajdata.reading.trips.times import BARE_CLOCK, define_seconds
+from trajdata.reading.values import MISSING
 
 LEFT_OUT = "trips outside the sample"
 # Polylines are parsed so much text at a time, which bounds the memory beside the result.
 _CHUNK_BYTES = 128_000_000
 _RAGGED = "with more cells than there are columns"
+_MISSING = f"({', '.join(map(literal, MISSING))})"
+# A longer number counts from 1970, and so holds its own date.
+_CLOCK_ALONE = rf"^(\d\d?:|{BARE_CLOCK}$)"
 
 
 @dataclass(kw_only=True)
@@ -89,13 +94,22 @@ class Rows:
         )
         if n_rows == 0:
             raise DataError(f"{self._files[0][0].name} has no rows of points")
-        trip = "trip" if trips else "id" if ids and (self._by_trip or self._id_repeats()) else None
+        if not self._by_trip:
+            define_seconds(
+                self._database, "SELECT time AS t FROM raw", self._options, self._account
+            )
+            ids = ids and id_groups_points(self._database)
+        trip = "trip" if trips else "id" if ids else None
         user = '"user"' if users else None
         trip = None if self._options.trip_column == NO_COLUMN else trip
         user = None if self._options.user_column == NO_COLUMN else user
         for role, column in (("trip", trip == "trip"), ("id", trip == "id"), ("user", user)):
             if not column:
                 self._account.understood.pop(f"{role} column", None)
+        if user:
+            refuse_rounded(self._database, "user", user, dispensable=self._by_trip or bool(trip))
+        if trip and not self._by_trip:
+            refuse_rounded(self._database, "trip", trip, dispensable=True)
         return self._trip_rows(trip, user) if self._by_trip else self._point_rows(trip, user)
 
     def locate(self, row: int) -> str:
@@ -104,28 +118,27 @@ class Rows:
         file, form = self._files[self._file[place]]
         return f"{file.name}, row {row - self._first_row[place] + form.layout.skip + 1}"
 
-    def _id_repeats(self) -> bool:
-        [repeats] = fetch(self._database, "SELECT count(id) >= 2 * count(DISTINCT id) FROM raw")
-        return bool(repeats[0])
+    def _files_stay_apart(self, trip: str | None, user: str | None) -> bool:
+        if not trip:
+            # With no ids at all, each file is taken for one vehicle.
+            return not user
+        if len(self._files) == 1 or self._files[0][1] in OWN_TRIPS:
+            return True
+        if reused := files_reuse_ids(self._database, trip, user):
+            self._account.notes.append(
+                "Trips of one id in different files don't join up, and were kept apart."
+            )
+        return reused
 
     def _point_rows(self, trip: str | None, user: str | None) -> Points:
         database = self._database
-        define_seconds(database, "SELECT time AS t FROM raw", self._options, self._account)
-        # With no ids at all, each file is taken for one vehicle.
         key = f"""coalesce({trip or "NULL"}, '') AS a, coalesce({user or "NULL"}, '') AS b,
-                  {"0" if trip or user else "file"} AS c"""
+                  {"file" if self._files_stay_apart(trip, user) else "0"} AS c"""
         database.execute(f"""
             CREATE VIEW keyed AS SELECT rowid AS n, {key}, * FROM raw WHERE NOT blank;
             CREATE TABLE groups AS
             FROM (SELECT DISTINCT a, b, c FROM keyed) ORDER BY length(a), a, length(b), b, c""")
-        trip_ids, user_ids, file, rounded = fetch(
-            database, f"SELECT a, b, c, regexp_full_match(a, '{ROUNDED}') FROM groups"
-        )
-        if rounded.mean() > 0.5:
-            raise DataError(
-                f"a spreadsheet has rounded the trip ids to {trip_ids[rounded][0]}: export them "
-                f"again as text, or cut trips at pauses with --trip-column {NO_COLUMN}"
-            )
+        trip_ids, user_ids, file = fetch(database, "SELECT a, b, c FROM groups")
         chosen = np.arange(len(trip_ids))
         if trip == "trip":
             chosen = sample(len(chosen), self._options, self._account)
@@ -230,14 +243,17 @@ class Rows:
 
 def _insertion(form: Form, files: Sequence[File], files_before: int) -> str:
     cells = dict(form.cells)
+    for role in {"trip", "id", "user"} & set(cells):
+        cells[role] = f"if(trim({cells[role]}) IN {_MISSING}, NULL, {cells[role]})"
     ids = zip(*(ids_in_path(form, file) for file in files), strict=True)
     for role, names in zip(("trip", "user"), ids, strict=True):
         if any(names):
             cells[role] = f"[{', '.join(map(literal, names))}][file_index::INT + 1]"
     if date := cells.pop("date", None):
         day = f"regexp_replace(trim({date}), '[ T]00:00(:00)?$', '')"
-        cells["time"] = rf"""if(regexp_matches({cells["time"]}, '^\s*\d\d?:'),
-            {day} || ' ' || trim({cells["time"]}), {cells["time"]})"""
+        clock = f"trim({cells['time']})"
+        cells["time"] = f"""if(regexp_matches({clock}, '{_CLOCK_ALONE}'),
+            concat_ws(' ', {day}, {clock}), {clock})"""
     # macOS spells an accent as a separate character; that must not make one user into two.
     for role in {"trip", "id", "user"} & set(cells):
         cells[role] = f"nfc_normalize({cells[role]})"

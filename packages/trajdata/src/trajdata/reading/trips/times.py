@@ -8,18 +8,22 @@ import numpy as np
 from trajdata.database import Database, fetch, literal
 from trajdata.errors import DataError
 from trajdata.reading.account import Account
-from trajdata.reading.trips.options import ReadOptions
+from trajdata.reading.trips.options import NO_COLUMN, ReadOptions
 
-#: What a spreadsheet makes of a long number: 1.37E+18.
-ROUNDED = r"\d([.,]\d{1,5})?E\+\d\d"
+#: A time of day with no colon: 083015, or a count from midnight.
+BARE_CLOCK = r"\d{1,8}(?:[.,]\d+)?"
 
+# What a spreadsheet makes of a long number: 1.37E+18.
+_ROUNDED = r"\d([.,]\d{1,5})?E\+\d\d"
 _SAMPLE = 20_000
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # Each unit's range covers the years 1973 to 5138, and no two overlap.
 _BY_SIZE = "n / if(n < 1e11, 1, if(n < 1e14, 1e3, if(n < 1e17, 1e6, 1e9)))"
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 _ZONE = r"(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?"
-_PARTS = rf"(?i)^(.*?)[ ,T_]+(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)? ?({_ZONE})$"
+_CLOCK = rf"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|{BARE_CLOCK}"
+_PARTS = rf"(?i)^(.*?)[ ,T_]+({_CLOCK}) ?([AP]M)? ?({_ZONE})$"
+_HHMMSS = r"^0*([01]\d|2[0-3])([0-5]\d)([0-5]\d(?:[.,]\d+)?)$"
 _NUMERIC_DATE = r"^(\d\d?)([./-])(\d\d?)[./-]\d\d"
 _DATES = ["%d-%b-%y", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%Y-%m-%d", "%Y%m%d"]
 _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S%p", "%I:%M%p", "%I:%M:%S.%n%p"]
@@ -38,7 +42,7 @@ def define_seconds(database: Database, stamps: str, options: ReadOptions, accoun
     stamps = f"(FROM ({stamps}) WHERE t IS NOT NULL)"
     texts, numbers, rounded = fetch(
         database,
-        f"SELECT t, number(t), regexp_full_match(t, '{ROUNDED}') FROM {stamps} LIMIT {_SAMPLE}",
+        f"SELECT t, number(t), regexp_full_match(t, '{_ROUNDED}') FROM {stamps} LIMIT {_SAMPLE}",
     )
     if len(texts) == 0:
         raise DataError("the time column is empty")
@@ -48,8 +52,11 @@ def define_seconds(database: Database, stamps: str, options: ReadOptions, accoun
         )
     numbers = numbers[np.isfinite(numbers)]
     if 2 * len(numbers) < len(texts):
-        body, words = _from_text(database, stamps, options, account), "dates and times"
-        if any(parts and not parts[4] for parts in map(re.compile(_PARTS).match, texts)):
+        parts = list(filter(None, map(re.compile(_PARTS).match, texts)))
+        is_bare = 2 * sum(":" not in part[1] + part[2] for part in parts) > len(texts)
+        clock = _bare_clock(database, stamps, options) if is_bare else "p.clock"
+        body, words = _from_text(database, stamps, clock, options, account), "dates and times"
+        if not all(part[4] for part in parts):
             _note_zone(options, account)
     elif not options.time_unit and (digits := _packed_format(float(np.median(numbers)))):
         body, words = _local(f"try_strptime(t, '{digits}')"), "digits from the year to the minute"
@@ -90,11 +97,36 @@ def _local(timestamp: str) -> str:
     return f"epoch(try_cast({timestamp} AS TIMESTAMPTZ))"
 
 
-def _from_text(database: Database, stamps: str, options: ReadOptions, account: Account) -> str:
+def _bare_clock(database: Database, stamps: str, options: ReadOptions) -> str:
+    """SQL that gives ``p.clock`` its colons. A spreadsheet may have cut its leading zeros."""
+    if unit := options.time_unit:
+        seconds = f"number(p.clock) / {_PER_SECOND.get(unit, 1 / 86_400)}"
+        moment = f"make_timestamp(round({seconds} * 1e6)::BIGINT)"
+        return f"CASE WHEN {seconds} < 86400 THEN strftime({moment}, '%X.%f') END"
+    is_hhmmss, example = fetch(
+        database,
+        rf"""SELECT bool_or(regexp_matches(clock, '^\d{{6}}'))
+                    AND avg(regexp_matches('00000' || clock, '{_HHMMSS}')::INT) > 0.95, max(t)
+             FROM (SELECT t, regexp_extract(t, '{_PARTS}', 2) AS clock FROM {stamps})
+             WHERE strlen(clock) > 0""",
+    )
+    if not is_hhmmss[0]:
+        raise DataError(
+            f"the time of day in {example[0][:40]!r} is neither HH:MM nor HHMMSS: if it counts "
+            f"from midnight, give its --time-unit; if it needs no date, --date-column {NO_COLUMN}"
+        )
+    return rf"regexp_replace('00000' || p.clock, '{_HHMMSS}', '\1:\2:\3')"
+
+
+def _from_text(
+    database: Database, stamps: str, clock: str, options: ReadOptions, account: Account
+) -> str:
     order = "%d-%m" if _is_day_first(database, stamps, options, account) else "%m-%d"
     dates = [f"{order}-%y", f"{order}-%Y", *_DATES]
-    day = f"try_strptime(regexp_replace(p.day, '[ ,./-]+', '-', 'g'), {dates})"
-    clock = f"try_strptime(replace(p.clock, ',', '.') || p.half, {_CLOCKS})"
+    # 200321 may start with the day or the year, and would parse as 1 February 2003.
+    day = r"regexp_replace(regexp_replace(p.day, '^\d{1,7}$', ''), '[ ,./-]+', '-', 'g')"
+    day = f"try_strptime({day}, {dates})"
+    clock = f"try_strptime(replace({clock}, ',', '.') || p.half, {_CLOCKS})"
     zone = "regexp_replace(regexp_replace(p.zone, '(?i)^[a-z]+$', 'Z'), '(?i)^[a-z]{3}', '')"
     database.execute(
         f"CREATE MACRO respell(p) AS strftime({day}, '%x ') || strftime({clock}, '%X.%f') || {zone}"
