@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from trajdata.atomic import replacing
+from trajmetrics import HIGHER_IS_BETTER
 from trajmu.errors import SettingsError
 
 FORMAT = 1
@@ -36,20 +37,33 @@ class Results:
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         path = Path(folder, FILE_NAME)
-        stored = json.loads(path.read_bytes())
-        if (found := stored.pop("format", None)) != FORMAT:
+        try:
+            stored = json.loads(path.read_bytes())
+            found = stored.pop("format")
+            results = cls(**stored) if found == FORMAT else None
+        except (ValueError, TypeError, LookupError, AttributeError):
+            raise SettingsError(f"{path} is damaged, or no result of trajmu evaluate") from None
+        if results is None:
             raise SettingsError(f"{path} has format {found}, and this version reads {FORMAT}")
-        return cls(**stored)
+        return results
 
     def save(self, folder: str | Path) -> None:
-        stored = {"format": FORMAT, **vars(self)}
-        text = json.dumps(stored, indent=1, allow_nan=False, default=_plain)
+        text = to_json({"format": FORMAT, **vars(self)}, indent=1)
         with replacing(Path(folder, FILE_NAME)) as path:
             path.write_text(text + "\n", encoding="utf-8")
 
 
 def of_cell(records: list[Record], cell: Record) -> list[Record]:
     return [record for record in records if all(record[key] == cell[key] for key in CELL_KEY)]
+
+
+def higher_is_better(cell: Record, metric: str) -> bool:
+    """A metric's direction. A cell states it, since a plug-in task has metrics of its own."""
+    return bool(cell.get("higher_is_better", HIGHER_IS_BETTER)[metric])
+
+
+def to_json(record: Record, indent: int | None = None) -> str:
+    return json.dumps(record, indent=indent, allow_nan=False, default=_plain)
 
 
 def _plain(value: Any) -> Any:
