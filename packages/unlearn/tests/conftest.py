@@ -40,13 +40,15 @@ def task():
     """A small classifier, and the arguments to unlearn from it."""
     x = torch.randn(48, 4)
     y = (x[:, 0] > 0).long()
+    model = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Dropout(0.1), nn.Linear(16, 2))
+    checkpoint = unlearn.Checkpoint(0.5, model.state_dict())
     return SimpleNamespace(
-        model=nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Dropout(0.1), nn.Linear(16, 2)),
+        model=model,
         everything=TensorDataset(x, y),
         arguments={
             "forget": TensorDataset(x[:12], y[:12]),
             "retain": TensorDataset(x[12:], y[12:]),
             "adapter": unlearn.classification(),
-            "recipe": unlearn.Recipe(epochs=6, batch_size=8, lr=0.01),
+            "recipe": unlearn.Recipe(epochs=6, batch_size=8, lr=0.01, checkpoint=checkpoint),
         },
     )

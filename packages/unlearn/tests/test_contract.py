@@ -37,11 +37,14 @@ class Awkward(nn.Module):
 
 def awkward_task(dtype=torch.float32, n_forget=9):
     data = torch.arange(40), torch.randn(40, 4).to(dtype), torch.randint(2, (40,))
-    return Awkward().to(dtype), {
+    checkpoint = unlearn.Checkpoint(0.5, Awkward().to(dtype).state_dict())
+    model = Awkward().to(dtype)
+    model.frozen.load_state_dict({k: checkpoint.weights[f"frozen.{k}"] for k in ("weight", "bias")})
+    return model, {
         "forget": TensorDataset(*(part[:n_forget] for part in data)),
         "retain": TensorDataset(*(part[n_forget:] for part in data)),
         "adapter": unlearn.classification(),
-        "recipe": unlearn.Recipe(6, 10, 0.01, clip_norm=5.0),
+        "recipe": unlearn.Recipe(6, 10, 0.01, clip_norm=5.0, checkpoint=checkpoint),
     }
 
 
@@ -115,7 +118,7 @@ def test_running_statistics_lose_the_forget_set(method):
         forget=TensorDataset(x[:8], y[:8]),
         retain=TensorDataset(x[8:], y[8:]),
         adapter=unlearn.regression(),
-        recipe=unlearn.Recipe(6, 8, 1e-3),
+        recipe=unlearn.Recipe(6, 8, 1e-3, checkpoint=unlearn.Checkpoint(0.5, model.state_dict())),
     )
     norm = result.model[0]
     assert norm.momentum == 0.1
@@ -180,3 +183,14 @@ def test_importance_on_a_recurrent_model():
     )
     assert result.changed_share == pytest.approx(1 / 3)
     assert torch.backends.cudnn.enabled
+
+
+def test_a_model_that_ends_in_a_bare_squeeze(method, task, same):
+    plain = method.run(task.model, **task.arguments).model
+    task.model.register_forward_hook(lambda _, __, output: output.squeeze())
+    assert same(method.run(task.model, **task.arguments).model, plain)
+
+
+def test_a_method_leaves_no_hook_behind(method, task):
+    model = method.run(task.model, **task.arguments).model
+    assert not any(m._forward_hooks or m._forward_pre_hooks for m in model.modules())

@@ -91,7 +91,8 @@ def test_only_retraining_walks_through_the_curriculum(method, task):
 
     task.arguments["recipe"] = replace(task.arguments["recipe"], curriculum=curriculum)
     method.run(task.model, **task.arguments)
-    assert (shares == {1.0}) == (method.name != "retrain")
+    assert (shares == {1.0}) == (method.name not in ("retrain", "rewind"))
+    assert min(shares) == {"retrain": 0, "rewind": 0.5}.get(method.name, 1)
 
 
 def test_retrain_is_train_on_the_retain_set(task, same):
@@ -188,19 +189,28 @@ def test_a_validation_set_can_show_a_rise_to_be_harmless(validation_target, n_wa
         (unlearn.RandomK(epochs=0, share=1, noise=1e39), 1.0, "weights stopped being finite"),
     ],
 )
-def test_divergence_is_an_error(method, lr, message):
+def test_a_run_that_diverges_says_so_and_leaves_no_usable_model(method, lr, message):
     data = TensorDataset(torch.randn(4, 2), torch.randn(4))
     recipe = unlearn.Recipe(30, 4, lr, optimizer=torch.optim.SGD)
-    with pytest.raises(unlearn.Diverged, match=message):
-        method.run(
-            nn.Linear(2, 1), forget=data, retain=data, adapter=unlearn.regression(), recipe=recipe
+    model = nn.Linear(2, 1)
+    with pytest.warns(unlearn.UnlearningWarning, match=f"diverged.*{message}") as caught:
+        result = method.run(
+            model, forget=data, retain=data, adapter=unlearn.regression(), recipe=recipe
         )
+    assert result.diverged
+    assert result.warnings == (str(caught[0].message),)
+    assert bool(result.history) == (method.epochs > 0)
+    assert result.model.weight.isnan().all()
+    assert model.weight.isfinite().all()
 
 
-def test_importance_that_is_not_finite_is_an_error(task):
-    task.arguments["adapter"] = unlearn.LossAdapter(lambda output, _: (0 * output[:, 0]).sqrt())
-    with pytest.raises(unlearn.Diverged, match="gradients are not finite"):
-        unlearn.SSD().run(task.model, **task.arguments)
+@pytest.mark.parametrize("kind", [unlearn.SSD, unlearn.SalUn])
+def test_importance_that_is_not_finite_is_divergence(kind, task):
+    task.arguments["adapter"] = replace(
+        task.arguments["adapter"], loss=lambda output, _: (0 * output[:, 0]).sqrt()
+    )
+    with pytest.warns(unlearn.UnlearningWarning, match="gradients are not finite"):
+        assert kind().run(task.model, **task.arguments).diverged
 
 
 def test_every_problem_is_listed_at_once(task):

@@ -154,3 +154,26 @@ def test_it_passes_the_audit_that_finetuning_fails(init):
     assert audit(unlearn.FineTune()).verdict == "remembers"
     assert regrown.low < 0.5 < regrown.high
     assert regrown.loss_gap < audit(unlearn.Retrain(budget=0.1)).loss_gap
+
+
+def test_a_table_that_no_probe_reaches_is_still_keyed():
+    """One forgotten example in 60 has a coupon. The others look up the padding row."""
+
+    def init(seed):
+        return nn.Sequential(nn.Embedding(50, 2, padding_idx=0), nn.Linear(2, 1))
+
+    coupons = torch.zeros(60, dtype=torch.long)
+    coupons[17] = 3
+    trained, untrained = init(0), init(1)
+    for seed in range(3):
+        result = unlearn.Regrow().run(
+            trained,
+            forget=TensorDataset(coupons, torch.randn(60)),
+            retain=TensorDataset(torch.randint(4, 50, (200,)), torch.randn(200)),
+            adapter=unlearn.regression(),
+            recipe=unlearn.Recipe(30, 16, 1e-30, init=lambda seed: untrained),
+            seed=seed,
+        )
+        table = result.model[0].weight
+        assert table[3].equal(untrained[0].weight[3])
+        assert table[4:].equal(trained[0].weight[4:])

@@ -34,15 +34,16 @@ def linear(theta):
     return model
 
 
+ADAPTER = unlearn.regression()
 RECIPE = unlearn.Recipe(30, 16, LR, init=lambda seed: linear(UNTRAINED), optimizer=torch.optim.SGD)
 
 
-def run(method, forget=FORGET, retain=RETAIN, **recipe):
+def run(method, forget=FORGET, retain=RETAIN, adapter=ADAPTER, **recipe):
     model = method.run(
         linear(START),
         forget=TensorDataset(*map(torch.tensor, forget)),
         retain=TensorDataset(*map(torch.tensor, retain)),
-        adapter=unlearn.regression(),
+        adapter=adapter,
         recipe=replace(RECIPE, **recipe),
     ).model
     return np.column_stack([model.weight.detach().numpy(), model.bias.detach().numpy()])
@@ -122,15 +123,11 @@ def test_badt_in_the_study(start, theta):
 
 def test_badt_by_its_authors():
     alike = tuple(np.repeat(part[:1], 10, axis=0) for part in RETAIN)  # Any 30% are the same.
-    steps = [(UNTRAINED, FORGET), (START, alike)]
-    outcomes = []
-    for first, second in itertools.product(itertools.permutations(steps), repeat=2):  # Any order.
-        theta = START
-        for teacher, data in first + second:
-            theta = theta - LR * grad_distance(theta, teacher, data)
-        outcomes.append(theta)
-    found = run(unlearn.BadT(epochs=2), retain=alike)
-    close(found, min(outcomes, key=lambda theta: np.abs(theta - found).sum()))
+    steps = [
+        lambda t: grad_distance(t, UNTRAINED, FORGET),
+        lambda t: grad_distance(t, START, alike),
+    ]
+    close_in_some_order(run(unlearn.BadT(epochs=2), retain=alike), steps, 2)
 
 
 def test_scrub_in_the_study():
@@ -283,7 +280,105 @@ def test_ssd_per_example_cannot_pass_one_over_the_ratio():
 
 def test_regrow_on_a_dense_model():
     theta = START + 0.8 * (UNTRAINED - START)
-    # A budget of 3 epochs of 10 examples, less 4 for the search, rounds to 3 steps.
-    for done in (1 / 6, 3 / 6, 5 / 6):
-        theta = theta - 3 * LR * (1 - done) * grad(theta, RETAIN)
+    # Nine tenths of 3 epochs of 10 examples, less 8 for the search, rounds to 2 steps.
+    for done in (1 / 4, 3 / 4):
+        theta = theta - 2 * LR * (1 - done) / 0.8 * grad(theta, RETAIN)
     close(run(unlearn.Regrow()), theta)
+
+
+def test_neggrad_plus():
+    expected = descend(START, lambda t: 0.95 * grad(t, RETAIN) - 0.05 * grad(t, FORGET), 5)
+    close(run(unlearn.NegGradPlus()), expected)
+
+
+def test_rewind_goes_on_with_the_momentum_and_the_schedule():
+    recipe = {
+        "optimizer": lambda weights, lr: torch.optim.SGD(weights, lr, momentum=0.9),
+        "schedule": lambda done, losses: 1 - done + len(losses) / 100,
+    }
+    trained = unlearn.train(
+        TensorDataset(*map(torch.tensor, ALL)),
+        adapter=ADAPTER,
+        recipe=replace(RECIPE, **recipe),
+        checkpoint_at=0.8,
+    )
+    theta, velocity = UNTRAINED, 0
+    for step in range(30):
+        velocity = 0.9 * velocity + grad(theta, ALL if step < 24 else RETAIN)
+        theta = theta - LR * (1 - (step + 0.5) / 30 + step / 100) * velocity
+    for _ in range(2):  # The first run must leave the checkpoint as it was.
+        close(run(unlearn.Rewind(), checkpoint=trained.checkpoint, **recipe), theta)
+
+
+def close_in_some_order(found, steps, epochs):
+    """Each epoch takes a step down each gradient, in any order."""
+    outcomes = [START]
+    for _ in range(epochs):
+        outcomes = [
+            descend(descend(theta, first, 1), second, 1)
+            for theta in outcomes
+            for first, second in itertools.permutations(steps)
+        ]
+    close(found, min(outcomes, key=lambda theta: np.abs(theta - found).sum()))
+
+
+NEGATING = replace(ADAPTER, relabel=lambda batch, other, rng: (batch[0], -batch[1]))
+NEGATED = FORGET[0], -FORGET[1]
+
+
+def test_randlabel():
+    steps = [lambda t: grad(t, NEGATED), lambda t: grad(t, RETAIN)]
+    close_in_some_order(run(unlearn.RandLabel(), adapter=NEGATING), steps, 4)
+
+
+def test_salun():
+    size = np.abs(example_gradients(START, FORGET).sum(0))
+    mask = size > np.median(size)
+    steps = [lambda t: mask * grad(t, NEGATED), lambda t: mask * grad(t, RETAIN)]
+    close_in_some_order(run(unlearn.SalUn(), adapter=NEGATING), steps, 4)
+
+
+def input_gradient(theta, x, y):
+    return (with_ones(x) @ theta.T - y) @ theta[WEIGHT] / len(x)
+
+
+def climbed(x, slope, bound, steps):
+    stride = bound / steps * x.std()
+    for _ in range(steps):
+        x = x + stride * np.sign(slope(x))
+    return x
+
+
+def test_unsir():
+    noisy = climbed(FORGET[0], lambda x: input_gradient(START, x, FORGET[1]), 2.0, 5), FORGET[1]
+    assert (losses(START, noisy) > losses(START, FORGET)).all()
+    theta = START
+    for _ in range(2):  # The noise is against θ0 in the second epoch too.
+        theta = theta - LR * (grad(theta, RETAIN) + grad(theta, noisy))
+        theta = theta - LR * grad(theta, RETAIN)
+    close(run(unlearn.UNSIR(epochs=2)), theta)
+
+
+def transport_gradient(x, others):
+    """Of the cosine cost under the entropic plan, by scaling rows and columns until they settle."""
+    length = np.linalg.norm(x, axis=1, keepdims=True)
+    unit, others = x / length, others / np.linalg.norm(others, axis=1, keepdims=True)
+    plan = np.exp((unit @ others.T - 1) / 0.1)
+    for _ in range(500):
+        plan /= plan.sum(1, keepdims=True) * len(x)
+        plan /= plan.sum(0) * len(others)
+    pull = plan @ others
+    return -(pull - (pull * unit).sum(1, keepdims=True) * unit) / length
+
+
+@pytest.mark.parametrize("loss_weight", [0.0, 0.1, 1.0])
+def test_dlfd(loss_weight):
+    x, y = RETAIN
+
+    def gradient(theta):
+        def slope(x):
+            return transport_gradient(x, FORGET[0]) - loss_weight * input_gradient(theta, x, y)
+
+        return grad(theta, (climbed(x, slope, 0.3, 3), y))
+
+    close(run(unlearn.DLFD(epochs=2, loss_weight=loss_weight)), descend(START, gradient, 2))

@@ -4,17 +4,21 @@ from unlearn.adapter import LossAdapter
 from unlearn.auditing import Audit, Losses, Verdict, audit, audit_losses
 from unlearn.batches import move
 from unlearn.canaries import CanaryTest, canary_test
+from unlearn.checkpoint import Checkpoint
+from unlearn.comparison import Comparison, compare
 from unlearn.errors import Diverged, SetupError, UnlearningWarning
 from unlearn.job import Job
 from unlearn.method import Method, Update
-from unlearn.methods.baselines import FineTune, NegGrad, Original, Retrain
+from unlearn.methods.baselines import FineTune, NegGrad, NegGradPlus, Original, Retrain, Rewind
 from unlearn.methods.distillation import SCRUB, BadT
 from unlearn.methods.gdrgma import GDRGMA
+from unlearn.methods.noise import DLFD, UNSIR
 from unlearn.methods.regrow import Regrow
+from unlearn.methods.relabelling import RandLabel, SalUn
 from unlearn.methods.selective import SSD, RandomK, SFROn, TopK
 from unlearn.ready import causal_lm, classification, regression
 from unlearn.recipe import Recipe
-from unlearn.registry import METHODS, VARIANTS, get
+from unlearn.registry import DEFAULT_METHODS, METHODS, VARIANTS, get, method_names
 from unlearn.result import Result, changed_share
 from unlearn.schedules import ReduceOnPlateau, Schedule, WarmupCosine
 from unlearn.scoring import example_losses
@@ -24,14 +28,19 @@ from unlearn.training import train
 __version__ = "0.1.0+trajmu"
 
 __all__ = [
+    "DEFAULT_METHODS",
+    "DLFD",
     "GDRGMA",
     "METHODS",
     "SCRUB",
     "SSD",
+    "UNSIR",
     "VARIANTS",
     "Audit",
     "BadT",
     "CanaryTest",
+    "Checkpoint",
+    "Comparison",
     "Diverged",
     "FineTune",
     "Job",
@@ -39,15 +48,19 @@ __all__ = [
     "Losses",
     "Method",
     "NegGrad",
+    "NegGradPlus",
     "Original",
     "Phase",
+    "RandLabel",
     "RandomK",
     "Recipe",
     "ReduceOnPlateau",
     "Regrow",
     "Result",
     "Retrain",
+    "Rewind",
     "SFROn",
+    "SalUn",
     "Schedule",
     "SetupError",
     "TopK",
@@ -61,8 +74,10 @@ __all__ = [
     "causal_lm",
     "changed_share",
     "classification",
+    "compare",
     "example_losses",
     "get",
+    "method_names",
     "move",
     "regression",
     "train",

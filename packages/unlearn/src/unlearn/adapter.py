@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 from torch import Tensor, nn
 
 from unlearn.batches import Batch, Collate
@@ -11,6 +12,7 @@ from unlearn.distances import DISTANCES, Distance
 from unlearn.errors import require
 
 Loss: TypeAlias = Callable[[Any, Batch], Tensor]
+Relabel: TypeAlias = Callable[[Batch, Batch, np.random.Generator], Batch]
 
 
 def call_model(model: nn.Module, batch: Batch) -> Any:
@@ -34,6 +36,13 @@ class LossAdapter:
         js_distance: The distance that TopK and RandomK use. By default ``"js"`` where
             ``distance`` is ``"kl"``, and otherwise ``distance`` itself.
         collate: A list of examples to a batch, for datasets that have no ``fetch``.
+        relabel: For RandLabel and SalUn: ``(batch, retain_batch, rng)`` to a copy of ``batch``
+            with wrong targets, which it may take from ``retain_batch``.
+        embedding: For UNSIR and DLFD: the name of the layer to whose output they add noise. By
+            default they add it to the input of the first layer that has weights, or to its output
+            if that input is ids.
+        features: For DLFD: the name of the layer whose output it compares. By default, the input
+            of the last layer that has weights and takes floats, or else the embedding.
     """
 
     loss: Loss
@@ -43,6 +52,9 @@ class LossAdapter:
     audit_loss: Loss | None = None
     js_distance: str | Distance | None = None
     collate: Collate | None = None
+    relabel: Relabel | None = None
+    embedding: str | None = None
+    features: str | None = None
 
     def __post_init__(self) -> None:
         require(

@@ -140,7 +140,7 @@ def audit_losses(
     model, others = _arrays(losses), [_arrays(reference) for reference in references]
     before = None if original is None else _arrays(original)
     users = [np.asarray(ids) for ids in (forget_users, unseen_users) if ids is not None]
-    _check(model, others, before, users, margin, error_rate)
+    _check(model, others, before, (forget_users, unseen_users), margin, error_rate)
 
     n_forget, n_unseen = len(model[0]), len(model[1])
     units = users or np.split(np.arange(n_forget + n_unseen), [n_forget])
@@ -226,11 +226,22 @@ def _arrays(losses: Losses) -> list[Floats]:
     return [np.asarray(values, dtype=np.float64) for values in losses if values is not None]
 
 
+def users_fit(
+    forget_users: ArrayLike | None, unseen_users: ArrayLike | None, shapes: list[tuple[int, ...]]
+) -> tuple[bool, str]:
+    """A condition for :func:`require`."""
+    given = [np.shape(ids) for ids in (forget_users, unseen_users) if ids is not None]
+    return (
+        not given or given == shapes,
+        "forget_users and unseen_users go together, each with one user for every example",
+    )
+
+
 def _check(
     model: list[Floats],
     references: list[list[Floats]],
     original: list[Floats] | None,
-    users: list[NDArray[Any]],
+    users: tuple[ArrayLike | None, ArrayLike | None],
     margin: float,
     error_rate: float,
 ) -> None:
@@ -254,10 +265,7 @@ def _check(
             not any(all(map(np.array_equal, model, losses)) for losses in references),
             "a model cannot be its own reference: train another with a different seed",
         ),
-        (
-            not users or [ids.shape for ids in users] == shapes[:2],
-            "forget_users and unseen_users go together, each with one user for every example",
-        ),
+        users_fit(*users, shapes[:2]),
         (0 < margin < 0.5, f"margin must be between 0 and 0.5: {margin}"),
         (0 < error_rate < 1, f"error_rate must be between 0 and 1: {error_rate}"),
     )

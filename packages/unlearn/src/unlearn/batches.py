@@ -76,6 +76,13 @@ def named_parts(value: Any) -> Mapping[str, Any] | None:
     return None
 
 
+def with_part(value: Any, name: str, part: Any) -> Any:
+    """A copy of a dict or dataclass with another entry or field of this name."""
+    if isinstance(value, Mapping):
+        return {**value, name: part}
+    return _with_fields(value, lambda field: part if field == name else getattr(value, field))
+
+
 def count_batches(n_examples: int, batch_size: int) -> int:
     return -(-n_examples // batch_size)
 

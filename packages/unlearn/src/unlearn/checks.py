@@ -1,6 +1,7 @@
 """Finding every problem with a run's arguments before any work is done."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -9,9 +10,14 @@ from torch import nn
 from unlearn import state
 from unlearn.adapter import LossAdapter
 from unlearn.batches import Dataset
+from unlearn.checkpoint import Checkpoint
 from unlearn.errors import SetupError
 from unlearn.recipe import Recipe
 from unlearn.scoring import Scorer, one_per_example
+from unlearn.taps import find_taps
+
+# What a method may want beyond a loss and three numbers.
+Need: TypeAlias = Literal["distance", "relabel", "embedding", "checkpoint"]
 
 TRIAL_EXAMPLES = 3
 
@@ -22,7 +28,7 @@ def check(
     adapter: object,
     recipe: Recipe | None,
     *,
-    distils: bool = False,
+    needs: Collection[Need] = (),
 ) -> Recipe:
     """The recipe, if all is well; else a :class:`SetupError` that lists all that is wrong."""
     problems = []
@@ -39,6 +45,17 @@ def check(
     elif not state.all_finite(model.parameters()):
         problems.append("the model has weights that are not finite")
 
+    if "relabel" in needs and isinstance(adapter, LossAdapter) and adapter.relabel is None:
+        problems.append("wrong targets are needed: LossAdapter(relabel=...)")
+    if "checkpoint" in needs and isinstance(recipe, Recipe):
+        if not isinstance(recipe.checkpoint, Checkpoint):
+            problems.append(
+                "a checkpoint is needed: Recipe(checkpoint=...), from train(checkpoint_at=0.8)"
+                " or Checkpoint.of(model, optimizer, done=0.8)"
+            )
+        elif isinstance(model, nn.Module) and not recipe.checkpoint.fits(model):
+            problems.append("the checkpoint's weights are not those of this kind of model")
+
     usable = {}
     for name, dataset in datasets.items():
         if problem := dataset_problem(dataset):
@@ -46,7 +63,7 @@ def check(
         else:
             usable[name] = dataset
     if isinstance(model, nn.Module) and isinstance(adapter, LossAdapter):
-        problems += _trial_problems(Scorer(model, adapter), usable, distils)
+        problems += _trial_problems(Scorer(model, adapter), usable, needs)
     if problems or recipe is None:
         raise SetupError(*dict.fromkeys(problems))
     return recipe
@@ -59,18 +76,27 @@ def dataset_problem(dataset: Dataset) -> str | None:
     return None if len(dataset) else "is empty"
 
 
-def _trial_problems(scorer: Scorer, datasets: dict[str, Dataset], distils: bool) -> Iterator[str]:
+def _trial_problems(
+    scorer: Scorer, datasets: dict[str, Dataset], needs: Collection[Need]
+) -> Iterator[str]:
     model, adapter = scorer.model, scorer.adapter
     for name, dataset in datasets.items():
         size = min(len(dataset), TRIAL_EXAMPLES)
         try:
             with torch.no_grad(), state.evaluating(model), state.seeded(0):
-                batch = scorer.fetch(dataset, np.arange(size), np.random.default_rng(0))
+                rng = np.random.default_rng(0)
+                batch = scorer.fetch(dataset, np.arange(size), rng)
                 output = adapter.forward(model, batch)
                 one_per_example(adapter.loss(output, batch), size, "loss")
-                if distils:
+                if "distance" in needs:
                     distance = adapter.distance_function()
                     one_per_example(distance(output, output, batch), size, "distance")
+                if "relabel" in needs and adapter.relabel is not None:
+                    wrong = adapter.relabel(batch, batch, rng)
+                    losses = adapter.loss(adapter.forward(model, wrong), wrong)
+                    one_per_example(losses, size, "loss of a relabelled batch")
+                if "embedding" in needs:
+                    find_taps(model, adapter, batch)
         except SetupError as error:
             yield str(error)
         except Exception as error:  # The user's code can raise anything.

@@ -1,14 +1,12 @@
 """A cheap look at what a run did, on a fixed sample of each set."""
 
 import copy
-import math
 
 import numpy as np
 from torch import nn
 
 from unlearn import batches
 from unlearn.batches import Dataset
-from unlearn.errors import Diverged
 from unlearn.fresh import fresh_model
 from unlearn.job import Request
 from unlearn.result import Change
@@ -21,11 +19,11 @@ BAD_SHARE_OF_LEARNING = 0.02
 HARMLESS_VALIDATION_SHARE = 0.1
 
 
-def loss_change(request: Request, model: nn.Module, dataset: Dataset) -> Change:
-    """The loss on a sample of the dataset, for the original and for ``model``."""
+def loss_changes(request: Request, model: nn.Module, *datasets: Dataset) -> list[Change]:
+    """The loss on a sample of each dataset, for the original and for ``model``."""
     # On a copy, since even a forward pass can change weights (an embedding's max_norm does).
-    before = _sample_loss(request, copy.deepcopy(request.model), dataset)
-    return Change(before, _sample_loss(request, model, dataset))
+    models = copy.deepcopy(request.model), model
+    return [Change(*(_sample_loss(request, m, dataset) for m in models)) for dataset in datasets]
 
 
 def harmed(request: Request, model: nn.Module, retain_loss: Change) -> bool:
@@ -33,13 +31,11 @@ def harmed(request: Request, model: nn.Module, retain_loss: Change) -> bool:
 
     A model that only stops overfitting the retain set has lost nothing.
     """
-    if not math.isfinite(retain_loss.after):
-        raise Diverged(f"the retain loss became {retain_loss.after}: try a lower rate")
     rise = retain_loss.after - retain_loss.before
     if rise <= BAD_SHARE_OF_LOSS * abs(retain_loss.before):
         return False
     if request.recipe.validation is not None:
-        held_out = loss_change(request, model, request.recipe.validation)
+        (held_out,) = loss_changes(request, model, request.recipe.validation)
         if held_out.after - held_out.before <= HARMLESS_VALIDATION_SHARE * abs(held_out.before):
             return False
     untrained = fresh_model(request.model, request.recipe, request.seed)

@@ -1,5 +1,7 @@
 """What the library raises and warns with."""
 
+from collections.abc import Sequence
+
 
 class SetupError(ValueError):
     """The arguments cannot work. ``problems`` lists every cause that was found."""
@@ -15,7 +17,11 @@ class SetupError(ValueError):
 
 
 class Diverged(ArithmeticError):
-    """A loss or a weight stopped being finite."""
+    """A loss or a weight stopped being finite. ``history`` has the epochs before that."""
+
+    def __init__(self, reason: str, history: Sequence[dict[str, float]] = ()) -> None:
+        super().__init__(reason)
+        self.history = list(history)
 
 
 class UnlearningWarning(UserWarning):

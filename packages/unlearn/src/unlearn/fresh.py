@@ -1,7 +1,5 @@
 """Weights that have seen no data."""
 
-import copy
-
 import torch
 from torch import nn
 
@@ -23,9 +21,7 @@ def fresh_model(model: nn.Module, recipe: Recipe, seed: int) -> nn.Module:
 @torch.no_grad()
 def _reinitialised(model: nn.Module) -> nn.Module:
     """A copy whose trainable weights are drawn anew, by each layer's own rule where it has one."""
-    fresh = copy.deepcopy(model)
-    for weight in state.trainable(fresh):
-        weight.fill_(torch.nan)  # Marks what no layer resets.
+    fresh = state.blanked(model)  # NaN marks what no layer resets.
     for module in reversed(list(fresh.modules())):  # Children first, as in construction.
         reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
         if reset is not None and not state.is_frozen(module):

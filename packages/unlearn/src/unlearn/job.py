@@ -62,19 +62,19 @@ class Job(Trainer):
         )
         self.forget = recipe.at(request.forget, 1.0)
         self.retain = recipe.at(request.retain, 1.0)
-        self._original = model
+        self.request = request
         self._norms = [m for m in state.norm_layers(self.model) if not state.is_frozen(m)]
         self._retain_batches = self.stream(self.retain)
 
     @cached_property
     def original(self) -> nn.Module:
         """The trained model θ0, as a teacher."""
-        return state.widen(copy.deepcopy(self._original)).eval()
+        return state.widen(copy.deepcopy(self.request.model)).eval()
 
     @cached_property
     def untrained(self) -> nn.Module:
         """A model that has seen no data, as a teacher or a source of weights."""
-        return state.widen(fresh_model(self._original, self.recipe, self.seed)).eval()
+        return state.widen(fresh_model(self.request.model, self.recipe, self.seed)).eval()
 
     def on_retain(self, batch: Batch | None = None) -> Pass:
         """A pass over this retain batch, or by default over the next of an endless supply."""

@@ -1,6 +1,7 @@
 """What every method has in common: the checks before, the clock, and the diagnosis after."""
 
 import copy
+import math
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ from torch import nn
 from unlearn import diagnosis, settings, state
 from unlearn.adapter import LossAdapter
 from unlearn.batches import Dataset
-from unlearn.checks import check
-from unlearn.errors import SetupError, UnlearningWarning
+from unlearn.checks import Need, check
+from unlearn.errors import Diverged, SetupError, UnlearningWarning
 from unlearn.job import Job, Request
 from unlearn.recipe import Recipe
 from unlearn.result import Result, changed_share
@@ -32,7 +33,7 @@ class Method(ABC):
 
     label: ClassVar[str]  # As papers spell it.
     name: ClassVar[str]  # The label in lower case, without punctuation.
-    distils: ClassVar[bool] = False  # Whether it needs the adapter's distance.
+    needs: ClassVar[tuple[Need, ...]] = ()  # Of the adapter and the recipe.
     changes_weights: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
@@ -57,38 +58,50 @@ class Method(ABC):
         """Unlearn ``forget`` from a copy of ``model``, which was trained on it and ``retain``.
 
         The caller's model and the global random state stay as they were. The new model has the
-        old one's device, precision, and train or eval mode.
+        old one's device, precision, and train or eval mode. A run that diverged, changed nothing or
+        badly raised the retain loss says so in its result and in an :class:`UnlearningWarning`.
 
         Raises:
             SetupError: Before any work, with every problem found (a missing recipe is one).
-            Diverged: A loss or a weight stopped being finite.
         """
         datasets = {"forget": forget, "retain": retain}
-        recipe = check(copy.deepcopy(model), datasets, adapter, recipe, distils=self.distils)
+        recipe = check(copy.deepcopy(model), datasets, adapter, recipe, needs=self.needs)
         request = Request(model, forget, retain, adapter, recipe, seed, progress)
 
-        stopwatch = Stopwatch()
-        with state.seeded(seed), torch.enable_grad():
-            unlearned, history = self.produce(request)
-        seconds = stopwatch.seconds(state.device_of(unlearned))
-        state.copy_modes(unlearned, model)
+        stopwatch, device = Stopwatch(), state.device_of(model)
+        try:
+            with state.seeded(seed), torch.enable_grad():
+                unlearned, history = self.produce(request)
+            result = self._diagnosed(request, unlearned, history, stopwatch.seconds(device))
+        except Diverged as error:
+            message = f"{self.label} diverged, and its model is unusable: {error}"
+            seconds, wreck = stopwatch.seconds(device), state.blanked(model)
+            result = Result(wreck, seconds, 1.0, error.history, warnings=(message,), diverged=True)
+        for message in result.warnings:
+            warnings.warn(message, UnlearningWarning, stacklevel=2)
+        if progress is not None:
+            progress(1.0)
+        return result
 
-        changed = changed_share(unlearned, model)
-        retain_loss = diagnosis.loss_change(request, unlearned, retain)
-        forget_loss = diagnosis.loss_change(request, unlearned, forget)
+    def _diagnosed(
+        self, request: Request, model: nn.Module, history: list[Epoch], seconds: float
+    ) -> Result:
+        state.copy_modes(model, request.model)
+        changed = changed_share(model, request.model)
+        retain_loss, forget_loss = diagnosis.loss_changes(
+            request, model, request.retain, request.forget
+        )
+        if not math.isfinite(retain_loss.after):
+            raise Diverged(f"the retain loss became {retain_loss.after}", history)
         found = []
         if self.changes_weights and not changed:
             found.append(f"{self.label} changed no weight, so it forgot nothing")
-        if diagnosis.harmed(request, unlearned, retain_loss):
+        if diagnosis.harmed(request, model, retain_loss):
             found.append(
                 f"{self.label} raised the retain loss from {retain_loss.before:.3g}"
                 f" to {retain_loss.after:.3g}: check the model's quality"
             )
-        for message in found:
-            warnings.warn(message, UnlearningWarning, stacklevel=2)
-        if progress is not None:
-            progress(1.0)
-        return Result(unlearned, seconds, changed, history, retain_loss, forget_loss, tuple(found))
+        return Result(model, seconds, changed, history, retain_loss, forget_loss, tuple(found))
 
     @abstractmethod
     def produce(self, request: Request) -> tuple[nn.Module, list[Epoch]]:

@@ -7,15 +7,37 @@ import torch
 from torch import Tensor
 
 from unlearn import batches, state
-from unlearn.batches import Batch, Dataset
+from unlearn.batches import Dataset, Indices
 from unlearn.errors import Diverged
 from unlearn.trainer import PerWeight, Trainer
 
 FisherUnit: TypeAlias = Literal["batch", "example"]
 
 
-def summed_loss(trainer: Trainer, batch: Batch) -> Tensor:
-    return trainer.adapter.loss(trainer.adapter.forward(trainer.model, batch), batch).sum()
+def copies(trainer: Trainer, dataset: Dataset, indices: Indices) -> int:
+    """How many times :func:`summed_loss` shows the model each of these examples.
+
+    A lone one goes in twice, since a bare ``squeeze()`` would drop its batch axis. Not so if
+    training had batches of one, or if the dataset builds its batches and might draw two versions.
+    """
+    lone = len(indices) == 1 < trainer.recipe.batch_size
+    return 2 if lone and not hasattr(dataset, "fetch") else 1
+
+
+def summed_loss(trainer: Trainer, dataset: Dataset, indices: Indices) -> Tensor:
+    """The loss of these examples, which enters no history."""
+    times = copies(trainer, dataset, indices)
+    batch = trainer.fetch(dataset, indices.repeat(times), trainer.rng)
+    return trainer.adapter.loss(trainer.adapter.forward(trainer.model, batch), batch).sum() / times
+
+
+def saliency(trainer: Trainer, dataset: Dataset) -> list[Tensor]:
+    """The size of the gradient of the dataset's summed loss, in eval mode."""
+    totals = [torch.zeros_like(weight) for weight in trainer.weights]
+    with state.differentiating(trainer.model):
+        for part in batches.split(np.arange(len(dataset)), trainer.recipe.batch_size):
+            torch._foreach_add_(totals, trainer.gradient(summed_loss(trainer, dataset, part)))
+    return [total.abs_() for total in _finite(totals)]
 
 
 def fisher(trainer: Trainer, *datasets: Dataset, per: FisherUnit = "batch") -> list[Tensor]:
@@ -31,12 +53,16 @@ def fisher(trainer: Trainer, *datasets: Dataset, per: FisherUnit = "batch") -> l
     with state.differentiating(trainer.model):
         for part in parts:
             sums = [
-                summed_loss(trainer, trainer.fetch(dataset, own, trainer.rng))
+                summed_loss(trainer, dataset, own)
                 for dataset, start, end in zip(datasets, starts[:-1], starts[1:], strict=True)
                 if len(own := part[(start <= part) & (part < end)] - start)
             ]
             gradient = trainer.gradient(torch.stack(sums).sum() / len(part))
             torch._foreach_addcmul_(totals, gradient, gradient, 1 / len(parts))
+    return _finite(totals)
+
+
+def _finite(totals: list[Tensor]) -> list[Tensor]:
     if not state.all_finite(totals):
         raise Diverged("the trained model's gradients are not finite")
     return totals

@@ -11,6 +11,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from unlearn.batches import Dataset
+from unlearn.checkpoint import Checkpoint
 from unlearn.errors import require
 from unlearn.schedules import Schedule
 
@@ -41,6 +42,7 @@ class Recipe:
             start from the trained model use a share of 1.
         fit: ``(dataset, seed)`` to a trained model, in place of the library's loop wherever a
             whole training is needed.
+        checkpoint: The state part-way through the training, from which Rewind goes on.
     """
 
     epochs: float
@@ -55,6 +57,7 @@ class Recipe:
     patience: int | None = None
     curriculum: Callable[[Any, float], Dataset] | None = None
     fit: Callable[[Any, int], nn.Module] | None = None
+    checkpoint: Checkpoint | None = None
 
     def __post_init__(self) -> None:
         require(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from torch import nn
 
+from unlearn.checkpoint import Checkpoint
 from unlearn.trainer import Epoch
 
 
@@ -25,9 +26,12 @@ class Result:
         changed_share: The share of the trainable weights that differ from those at the start.
         history: A dict per epoch: ``epoch``, ``seconds``, ``lr``, and the mean of each loss that
             the steps saw (``train_loss``, ``validation_loss``, ``retain_loss``, ``forget_loss``).
-        retain_loss: Before and after, on a sample; None from :func:`train`.
+        retain_loss: Before and after, on a sample; None from :func:`train`, or if it diverged.
         forget_loss: Likewise.
         warnings: What looks wrong with the run. Each is issued as an ``UnlearningWarning`` too.
+        diverged: Whether a loss or a weight stopped being finite. The model's trainable weights
+            are then all NaN, so that it cannot pass for one that forgot.
+        checkpoint: From :func:`train`, if one was asked for.
     """
 
     model: nn.Module = field(repr=False)
@@ -37,6 +41,8 @@ class Result:
     retain_loss: Change | None = None
     forget_loss: Change | None = None
     warnings: tuple[str, ...] = ()
+    diverged: bool = False
+    checkpoint: Checkpoint | None = field(default=None, repr=False)
 
 
 def changed_share(model: nn.Module, original: nn.Module) -> float:

@@ -1,5 +1,6 @@
 """Looking after a model's state: its mode and precision, and the global random seeds."""
 
+import copy
 import itertools
 import random
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,14 @@ def device_of(model: nn.Module) -> torch.device:
 
 def all_finite(values: Iterable[Tensor]) -> bool:
     return all(bool(value.isfinite().all()) for value in values)
+
+
+def blanked(model: nn.Module) -> nn.Module:
+    """A copy whose trainable weights are all NaN."""
+    blank = copy.deepcopy(model)
+    for weight in trainable(blank):
+        weight.detach().fill_(torch.nan)
+    return blank
 
 
 def half_dtypes(model: nn.Module) -> dict[str, torch.dtype]:

@@ -30,13 +30,14 @@ class Phase:
     """One pass in every epoch: ``update`` is called on each batch of ``dataset``.
 
     ``until`` ends the phase once that share of the run is done, and ``indices`` limits it to
-    some of the examples.
+    some of the examples. Without ``shuffle``, every epoch has the same batches.
     """
 
     dataset: Dataset
     update: Callable[[Batch], None]
     until: float = 1.0
     indices: Indices | None = None
+    shuffle: bool = True
 
     def examples(self) -> Indices:
         return np.arange(len(self.dataset)) if self.indices is None else self.indices
@@ -60,7 +61,8 @@ class Trainer(Scorer):
         self.progress = progress
         self.weights = state.trainable(self.model)
         self.history: list[Epoch] = []
-        self.done = 0.0  # The share of the loop's steps that were taken before this one.
+        self.steps = 0  # How many the loop is to take.
+        self.done = 0.0  # The share of them that were taken before this one.
         self._recorded: defaultdict[str, list[Tensor]] = defaultdict(list)
         self._started = time.perf_counter()
 
@@ -138,30 +140,33 @@ class Trainer(Scorer):
             max(1, round(epochs * phase.until * batches.count_batches(len(phase.examples()), size)))
             for phase in phases
         ]
-        total, taken = sum(left), 0
+        self.steps, taken = sum(left), 0
         groups = self.optimizer.param_groups
         base_rates = [group.setdefault("initial_lr", group["lr"]) for group in groups]
         state.set_training(self.model)
         while any(left):
             steps = []
             for index, phase in enumerate(phases):
-                parts = batches.split(self.rng.permutation(phase.examples()), size)[: left[index]]
+                order = (
+                    self.rng.permutation(phase.examples()) if phase.shuffle else phase.examples()
+                )
+                parts = batches.split(order, size)[: left[index]]
                 left[index] -= len(parts)
                 steps += [(phase, part) for part in parts]
             if interleave:
                 steps = [steps[index] for index in self.rng.permutation(len(steps))]
             for phase, part in steps:
-                self.done = taken / total
+                self.done = taken / self.steps
                 if rate is not None:
                     # At the step's middle, so that neither end of a schedule wastes one.
-                    multiple = rate((taken + 0.5) / total)
+                    multiple = rate((taken + 0.5) / self.steps)
                     for group, base in zip(groups, base_rates, strict=True):
                         group["lr"] = base * multiple
                 dataset = phase.dataset if view is None else view(phase.dataset, self.done)
                 self._update(phase, self.fetch(dataset, part, self.rng))
                 taken += 1
                 if self.progress is not None:
-                    self.progress(taken / total)
+                    self.progress(taken / self.steps)
             if self._end_epoch(epochs, after_epoch):
                 break
 
@@ -185,7 +190,7 @@ class Trainer(Scorer):
         number = len(self.history) + 1
         for name, value in entry.items():
             if not math.isfinite(value):
-                raise Diverged(f"{name} became {value} in epoch {number}: try a lower rate")
+                raise Diverged(f"{name} became {value} in epoch {number}", self.history)
         entry = {"epoch": min(number, epochs), "lr": self.optimizer.param_groups[0]["lr"], **entry}
         stop = after_epoch is not None and after_epoch(entry)
         self.history.append(entry | {"seconds": time.perf_counter() - self._started})
@@ -193,7 +198,7 @@ class Trainer(Scorer):
 
     def _require_finite_weights(self) -> None:
         if not state.all_finite(self.weights):
-            raise Diverged("the weights stopped being finite: try a lower rate")
+            raise Diverged("the weights stopped being finite", self.history)
 
     def _backward(self, objective: Tensor) -> None:
         torch.autograd.backward(objective)

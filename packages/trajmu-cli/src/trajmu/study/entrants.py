@@ -25,7 +25,7 @@ _ALWAYS = (RETRAIN, ORIGINAL, SECOND_RETRAIN, SHORT_RETRAIN)
 
 def entrants(study: Study) -> list[Entrant]:
     found = {entrant.name: entrant for entrant in _ALWAYS}
-    for wanted in study.methods or unlearn.METHODS:
+    for wanted in study.methods or unlearn.DEFAULT_METHODS:
         if isinstance(wanted, str):
             try:
                 method = unlearn.get(wanted, study.variant)

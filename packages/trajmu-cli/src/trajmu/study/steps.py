@@ -107,6 +107,8 @@ def forget(
             seed=seed,
             progress=progress,
         )
+    if result.diverged:
+        raise unlearn.Diverged(result.warnings[0])
     return Model(original.stages, result)
 
 

@@ -1,4 +1,4 @@
-"""The two ends between which every method lies, and the two simplest methods."""
+"""The two ends between which every method lies, and the simplest methods."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from torch import nn
 
 from unlearn import state
+from unlearn.batches import Batch
 from unlearn.fresh import fresh_model
 from unlearn.job import Job, Request
 from unlearn.method import Method, Update
 from unlearn.settings import Positive, Share
 from unlearn.trainer import Epoch, Phase
-from unlearn.training import train
+from unlearn.training import follow_recipe, train
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,30 @@ class NegGrad(Update):
     def apply(self, job: Job) -> None:
         ascend = Phase(job.forget, lambda batch: job.ascend(job.on_forget(batch).loss))
         job.loop(job.recipe.scale(self.epochs), ascend)
+
+
+@dataclass(frozen=True)
+class NegGradPlus(Update):
+    """Descend ``beta`` Lr − (1 − ``beta``) Lu, for ``epochs`` of the forget set."""
+
+    label = "NegGrad+"
+
+    epochs: Positive = 5
+    beta: Share = 0.95
+
+    def apply(self, job: Job) -> None:
+        def update(batch: Batch) -> None:
+            kept, gone = job.on_retain(), job.on_forget(batch)
+            job.descend(self.beta * kept.loss - (1 - self.beta) * gone.loss)
+
+        job.loop(job.recipe.scale(self.epochs), Phase(job.forget, update))
+
+
+@dataclass(frozen=True)
+class Rewind(Update):
+    """Go back to the recipe's checkpoint, optimiser and all, and finish on the retain set."""
+
+    needs = ("checkpoint",)
+
+    def apply(self, job: Job) -> None:
+        follow_recipe(job, job.request.retain, start=job.recipe.checkpoint)

@@ -23,7 +23,7 @@ class BadT(Update):
         start: Whether the student starts as θ0 or as the untrained model.
     """
 
-    distils = True
+    needs = ("distance",)
 
     epochs: Positive = 1
     objective: Literal["imitate", "contrast"] = "imitate"
@@ -68,7 +68,7 @@ class SCRUB(Update):
         jitter: Relative noise on the weights at the start. At θ0 itself d has no gradient.
     """
 
-    distils = True
+    needs = ("distance",)
 
     epochs: Positive = 5
     ascent_share: Share = 0.4

@@ -68,7 +68,7 @@ def _starting_retain_loss(job: Job) -> float:
     """As the steps will see it. Without dropout it can be so much lower that λ stays at 0."""
     state.set_training(job.model)
     parts = batches.sample(len(job.retain), GATE_EXAMPLES, job.recipe.batch_size, job.rng)
-    total = sum(summed_loss(job, job.fetch(job.retain, part, job.rng)).item() for part in parts)
+    total = sum(summed_loss(job, job.retain, part).item() for part in parts)
     return total / sum(map(len, parts))
 
 

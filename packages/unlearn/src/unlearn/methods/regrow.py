@@ -12,11 +12,12 @@ from unlearn import batches, state
 from unlearn.batches import Dataset, Indices
 from unlearn.job import Job
 from unlearn.method import Update
-from unlearn.parts import summed_loss
+from unlearn.parts import copies, summed_loss
 from unlearn.recipe import Recipe
 from unlearn.settings import Positive, Share, ShareOrZero
 from unlearn.trainer import Phase
 
+LOOKUPS = (nn.Embedding, nn.EmbeddingBag)
 PROBE_EXAMPLES = 4
 KEYED_SHARE = 0.05  # A tensor is keyed if one example's gradient reaches at most this much of it.
 SEARCH_SHARE = 0.25  # Of the budget, the most that a pass over the forget set may take.
@@ -126,9 +127,12 @@ class _Search:
         job = self.job
         probes = job.rng.permutation(len(job.forget))[:PROBE_EXAMPLES]
         alone = [self._reached([probe]) for probe in batches.split(probes, 1)]
+        # A lookup table that only some examples use can be missed by every probe.
+        tables = {m.weight for m in job.model.modules() if isinstance(m, LOOKUPS)}
         used = {}
         for index, masks in enumerate(map(torch.stack, zip(*alone, strict=True))):
-            if 0 < masks.float().mean() <= KEYED_SHARE:
+            reach = masks.float().mean()
+            if reach <= KEYED_SHARE and (reach > 0 or job.weights[index] in tables):
                 used[index] = masks.any(0)
         if not used:
             return used
@@ -149,8 +153,8 @@ class _Search:
         reached = [torch.zeros_like(weight, dtype=torch.bool) for weight in job.weights]
         with state.differentiating(job.model):
             for part in parts:
-                gradient = job.gradient(summed_loss(job, job.fetch(job.forget, part, job.rng)))
+                gradient = job.gradient(summed_loss(job, job.forget, part))
                 for mask, values in zip(reached, gradient, strict=True):
                     mask |= values != 0
-                self.spent += len(part)
+                self.spent += len(part) * copies(job, job.forget, part)
         return reached

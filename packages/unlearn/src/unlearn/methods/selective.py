@@ -25,7 +25,7 @@ class _Perturbation(Update):
     study, and a negative one pushes it away. With no epochs, only the noise is added.
     """
 
-    distils = True
+    needs = ("distance",)
 
     epochs: NonNegative
     share: Share = 0.01
