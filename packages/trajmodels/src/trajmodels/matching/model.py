@@ -6,7 +6,7 @@ from torch import Tensor, nn
 import unlearn
 from trajmodels.matching.examples import CANDIDATE_FEATURES, POINT_FEATURES, MatchingBatch
 from trajmodels.matching.settings import MatchingSettings
-from trajmodels.nn import Encoder, bernoulli_js, bernoulli_kl
+from trajmodels.nn import Encoder, Linear, bernoulli_js, bernoulli_kl
 
 
 class MMA(nn.Module):
@@ -21,19 +21,19 @@ class MMA(nn.Module):
         width, hidden = settings.width, settings.hidden
         self.edges = nn.Embedding(len(edge_vectors), width, _weight=edge_vectors.clone())
         self.edges.requires_grad_(not settings.freeze_edges)
-        self.candidate_edge = nn.Linear(width, width, bias=False)
+        self.candidate_edge = Linear(width, width, bias=False)
         self.candidate_features = nn.Linear(CANDIDATE_FEATURES, width)
 
         self.point = nn.Linear(POINT_FEATURES, width)
         self.encoder = Encoder(settings.depth, width, settings.heads, hidden, settings.dropout)
 
-        self.attention_point = nn.Linear(width, width)
-        self.attention_candidate = nn.Linear(width, width, bias=False)
+        self.attention_point = Linear(width, width)
+        self.attention_candidate = Linear(width, width, bias=False)
         self.attention_score = nn.Linear(width, 1, bias=False)
 
-        self.head_point = nn.Linear(width, hidden)
-        self.head_context = nn.Linear(width, hidden, bias=False)
-        self.head_candidate = nn.Linear(width, hidden, bias=False)
+        self.head_point = Linear(width, hidden)
+        self.head_context = Linear(width, hidden, bias=False)
+        self.head_candidate = Linear(width, hidden, bias=False)
         self.head_logit = nn.Linear(hidden, 1)
 
     def forward(self, batch: MatchingBatch) -> Tensor:

@@ -2,6 +2,7 @@
 
 from trajmodels.nn.attention import Attention, Pairing
 from trajmodels.nn.layers import Dropout, Encoder, EncoderLayer, feed_forward, sinusoids
+from trajmodels.nn.linear import Linear, linear
 from trajmodels.nn.losses import bernoulli_js, bernoulli_kl
 from trajmodels.nn.packing import Packing, as_floats
 
@@ -10,11 +11,13 @@ __all__ = [
     "Dropout",
     "Encoder",
     "EncoderLayer",
+    "Linear",
     "Packing",
     "Pairing",
     "as_floats",
     "bernoulli_js",
     "bernoulli_kl",
     "feed_forward",
+    "linear",
     "sinusoids",
 ]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from trajdata.arrays import Ints
+from trajmodels.nn.linear import Linear
 from trajmodels.nn.padding import LANES, Padding, groups_by_length
 
 # Up to this many keys, plain products beat torch's fused kernel. Beyond it their table of weights
@@ -131,7 +132,7 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.out = (Linear(width, width) for _ in range(4))
         for layer in (self.query, self.key, self.value):
             nn.init.xavier_uniform_(layer.weight, gain=0.5**0.5)
         for layer in (self.query, self.key, self.value, self.out):

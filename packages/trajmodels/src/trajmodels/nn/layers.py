@@ -4,11 +4,11 @@ from functools import cache
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from trajmodels.nn.attention import Attention, Pairing
+from trajmodels.nn.linear import pays_to_round, product, restored, rounded
 
 # A prime, so that no layer's width lines up with the repeat, and small enough to stay in the cache.
 _MASK_PERIOD = 65_521
@@ -27,7 +27,7 @@ class Dropout(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not self.training or self.rate == 0:
             return values
-        mask = _mask(self.rate, 1 / (1 - self.rate), values.device)
+        mask = _mask(self.rate, 1 / (1 - self.rate), values)
         masked: Tensor = _Masked.apply(values, mask)  # type: ignore[no-untyped-call]
         return masked
 
@@ -44,16 +44,16 @@ class _Masked(torch.autograd.Function):
         return _multiply(gradient, ctx.mask, out=gradient.new_empty(gradient.shape)), None
 
 
-def _mask(rate: float, kept: float, device: torch.device) -> Tensor:
+def _mask(rate: float, kept: float, like: Tensor) -> Tensor:
     """One cycle: 0 where a value is dropped, and ``kept`` elsewhere."""
     start = int(torch.randint(_MASK_PERIOD, ()))
-    return _two_cycles(rate, kept, device)[start : start + _MASK_PERIOD]
+    return _two_cycles(rate, kept, like.device, like.dtype)[start : start + _MASK_PERIOD]
 
 
 @cache
-def _two_cycles(rate: float, kept: float, device: torch.device) -> Tensor:
+def _two_cycles(rate: float, kept: float, device: torch.device, dtype: torch.dtype) -> Tensor:
     order = torch.randperm(_MASK_PERIOD, generator=torch.Generator().manual_seed(0))
-    return ((order >= rate * _MASK_PERIOD) * kept).repeat(2).to(device)
+    return ((order >= rate * _MASK_PERIOD) * kept).repeat(2).to(device, dtype)
 
 
 def _multiply(values: Tensor, mask: Tensor, *, out: Tensor) -> Tensor:
@@ -72,13 +72,20 @@ class _FeedForward(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         first, rectify, dropout, last = self
-        hidden, weight = first(input), last.weight
+        rough = self.training and pays_to_round(input, first.weight)
+        hidden = product(rounded(input) if rough else input, first.weight, first.bias)
+        weight = last.weight
         if dropout.training and dropout.rate > 0:
             # Unknown to autograd: the ReLU passes no gradient to a unit at 0 in any case.
             units = hidden.detach()
-            _multiply(units, _mask(dropout.rate, 1.0, units.device), out=units)
+            _multiply(units, _mask(dropout.rate, 1.0, units), out=units)
             weight = weight / (1 - dropout.rate)
-        return F.linear(rectify(hidden), weight, last.bias)
+        hidden = rectify(hidden)
+        if rough and not pays_to_round(input, weight):
+            # A narrow last layer puts out predictions, which need all their digits.
+            hidden, rough = restored(hidden, like=input), False
+        output = product(hidden, weight, last.bias)
+        return restored(output, like=input) if rough else output
 
 
 def feed_forward(inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:

@@ -14,7 +14,7 @@ from trajdata import ragged
 from trajdata.arrays import Ints
 
 #: A CPU's products and softmax are up to five times faster on whole vectors of this many floats.
-LANES = 8
+LANES = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 # One more group costs about as much as this many more pairs of tokens.
 _PAIRS_PER_GROUP = 2500
 

@@ -7,7 +7,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import unlearn
-from trajmodels.nn import Attention, Dropout, EncoderLayer, bernoulli_js, bernoulli_kl, feed_forward
+from trajmodels.nn import (
+    Attention,
+    Dropout,
+    EncoderLayer,
+    Linear,
+    bernoulli_js,
+    bernoulli_kl,
+    feed_forward,
+)
 from trajmodels.recovery.batch import END_FEATURES, LEG_FEATURES, GapBatch, Labels
 from trajmodels.recovery.decoder import Decoder, Output, Path
 from trajmodels.recovery.settings import RecoverySettings
@@ -50,7 +58,7 @@ class TRMMA(nn.Module):
         self.edges = nn.Embedding(n_edges, edge_width, _weight=edge_vectors.clone())
         self.positions = nn.Embedding(_POSITIONS, width)
         nn.init.normal_(self.positions.weight, std=0.02)
-        self.leg = nn.Linear(edge_width + EDGE_FEATURES + LEG_FEATURES, width)
+        self.leg = Linear(edge_width + EDGE_FEATURES + LEG_FEATURES, width)
         self.end = nn.Linear(END_FEATURES, width)
         self.layers = nn.ModuleList(
             DualLayer(width, settings.heads, settings.hidden, settings.dropout)

@@ -1,11 +1,10 @@
 """The BLUE network and its loss."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 import unlearn
-from trajmodels.nn import Attention, Encoder, Pairing, feed_forward, sinusoids
+from trajmodels.nn import Attention, Encoder, Linear, Pairing, feed_forward, linear, sinusoids
 from trajmodels.similarity.examples import EncoderBatch, SimilarityBatch
 from trajmodels.similarity.features import SPATIAL_FEATURES, TIME_FEATURES
 from trajmodels.similarity.settings import SimilaritySettings
@@ -42,7 +41,9 @@ class Descent(nn.Module):
         )
         # Two linear layers in a row: multiplying their weights saves a pass over all the tokens.
         query, key, value = (
-            F.linear(mixed, layer.weight @ across.out.weight, layer(across.out.bias))
+            linear(
+                mixed, layer.weight @ across.out.weight, layer(across.out.bias), rough=self.training
+            )
             for layer in (within.query, within.key, within.value)
         )
         attended: Tensor = within.out(within.mix(query, key, value, level))
@@ -100,7 +101,7 @@ class BLUE(nn.Module):
 def _scorer(width: int) -> nn.Sequential:
     # A softmax follows, so a last bias would change nothing.
     return nn.Sequential(
-        nn.Linear(width, width),
+        Linear(width, width),
         nn.LayerNorm(width),
         nn.ReLU(inplace=True),
         nn.Linear(width, 1, bias=False),

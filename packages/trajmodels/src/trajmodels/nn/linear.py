@@ -1,0 +1,82 @@
+"""Linear layers that train in bfloat16 on a CPU that multiplies it natively.
+
+Only the products are rounded. Weights, sums and norms stay in float32, and so does everything in
+eval mode, which is how models are scored and audited.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+# Below these, converting costs more than the faster product saves.
+_LEAST_WIDTH = 48
+_LEAST_PRODUCTS = 1 << 21
+
+
+class Linear(nn.Linear):
+    """``nn.Linear``, through :func:`linear`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias, rough=self.training)
+
+
+def linear(tokens: Tensor, weight: Tensor, bias: Tensor | None, *, rough: bool) -> Tensor:
+    """``F.linear``, in bfloat16 where ``rough`` allows it and it pays."""
+    if rough and pays_to_round(tokens, weight):
+        return restored(product(rounded(tokens), weight, bias), like=tokens)
+    return F.linear(tokens, weight, bias)
+
+
+def pays_to_round(tokens: Tensor, weight: Tensor) -> bool:
+    return (
+        _HAS_BFLOAT16
+        and torch.backends.mkldnn.enabled
+        and (tokens.is_cpu and tokens.dtype == torch.float32 and tokens.ndim == 2)
+        and min(weight.shape) >= _LEAST_WIDTH
+        and len(tokens) * weight.numel() >= _LEAST_PRODUCTS
+    )
+
+
+def product(tokens: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """``F.linear`` in the precision of the tokens."""
+    return F.linear(tokens, weight.type_as(tokens), None if bias is None else bias.type_as(tokens))
+
+
+def rounded(tokens: Tensor) -> Tensor:
+    """In bfloat16, with rows of zeros up to one of eight lengths between two powers of two.
+
+    A kernel is compiled for each new shape, which takes as long as ten products.
+    """
+    step = max(1 << len(tokens).bit_length() >> 4, 64)
+    return _convert(tokens, -(-len(tokens) // step) * step, torch.bfloat16)
+
+
+def restored(tokens: Tensor, *, like: Tensor) -> Tensor:
+    """With the rows and the precision of ``like``."""
+    return _convert(tokens, len(like), like.dtype)
+
+
+def _convert(tokens: Tensor, rows: int, dtype: torch.dtype) -> Tensor:
+    converted: Tensor = _Convert.apply(tokens, rows, dtype)  # type: ignore[no-untyped-call]
+    return converted
+
+
+class _Convert(torch.autograd.Function):
+    """Changes the number of rows and the precision in one pass."""
+
+    @staticmethod
+    def forward(ctx: Any, tokens: Tensor, rows: int, dtype: torch.dtype) -> Tensor:
+        ctx.source = len(tokens), tokens.dtype
+        if rows <= len(tokens):
+            return tokens[:rows].to(dtype)
+        padded = tokens.new_empty(rows, tokens.shape[1], dtype=dtype)
+        padded[: len(tokens)] = tokens
+        padded[len(tokens) :] = 0
+        return padded
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _convert(gradient, *ctx.source), None, None

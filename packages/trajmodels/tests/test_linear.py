@@ -1,0 +1,51 @@
+import importlib
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from trajmodels.nn import Linear, feed_forward
+from trajmodels.nn.linear import rounded
+
+module = importlib.import_module("trajmodels.nn.linear")
+
+
+@pytest.fixture(autouse=True)
+def native_bfloat16(monkeypatch):
+    """Any CPU can compute in bfloat16, if slowly."""
+    monkeypatch.setattr(module, "_HAS_BFLOAT16", True)
+    torch.manual_seed(0)
+
+
+def output_and_gradients(layer, tokens):
+    tokens = tokens.clone().requires_grad_()
+    output = layer(tokens)
+    weights = torch.randn(output.shape, generator=torch.Generator().manual_seed(1))
+    return output, *torch.autograd.grad((output * weights).sum(), [tokens, *layer.parameters()])
+
+
+@pytest.mark.parametrize("rows", [640, 641, 1001])
+@pytest.mark.parametrize(
+    "build",
+    [lambda: Linear(64, 96), lambda: feed_forward(64, 96, 64), lambda: feed_forward(64, 96, 2)],
+)
+def test_training_rounds_but_agrees_with_float32(build, rows):
+    layer, tokens = build(), torch.randn(rows, 64)
+    rough = output_and_gradients(layer.train(), tokens)
+    exact = output_and_gradients(layer.eval(), tokens)
+    assert not torch.equal(rough[0], exact[0])
+    for found, expected in zip(rough, exact, strict=True):
+        assert (found.dtype, found.shape) == (torch.float32, expected.shape)
+        # A ReLU that rounding flips costs more than the rounding itself.
+        assert (found - expected).norm() <= 0.06 * expected.norm()
+
+
+def test_eval_mode_is_exact():
+    layer, tokens = Linear(64, 64).eval(), torch.randn(1000, 64)
+    assert torch.equal(layer(tokens), F.linear(tokens, layer.weight, layer.bias))
+
+
+def test_few_lengths_are_used_and_little_is_wasted():
+    lengths = {rows: len(rounded(torch.zeros(rows, 1))) for rows in range(2049, 4097, 7)}
+    assert len(set(lengths.values())) == 8
+    assert all(rows <= padded <= 1.125 * rows for rows, padded in lengths.items())
