@@ -25,10 +25,7 @@ def output_and_gradients(layer, tokens):
 
 
 @pytest.mark.parametrize("rows", [640, 641, 1001])
-@pytest.mark.parametrize(
-    "build",
-    [lambda: Linear(64, 96), lambda: feed_forward(64, 96, 64), lambda: feed_forward(64, 96, 2)],
-)
+@pytest.mark.parametrize("build", [lambda: Linear(64, 96), lambda: feed_forward(64, 96, 64)])
 def test_training_rounds_but_agrees_with_float32(build, rows):
     layer, tokens = build(), torch.randn(rows, 64)
     rough = output_and_gradients(layer.train(), tokens)
@@ -38,6 +35,11 @@ def test_training_rounds_but_agrees_with_float32(build, rows):
         assert (found.dtype, found.shape) == (torch.float32, expected.shape)
         # A ReLU that rounding flips costs more than the rounding itself.
         assert (found - expected).norm() <= 0.06 * expected.norm()
+
+
+def test_a_head_that_predicts_is_exact_in_training():
+    head, tokens = feed_forward(64, 96, 2), torch.randn(1000, 64)
+    assert torch.equal(head.train()(tokens), head.eval()(tokens))
 
 
 def test_eval_mode_is_exact():

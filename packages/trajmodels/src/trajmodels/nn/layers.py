@@ -72,7 +72,8 @@ class _FeedForward(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         first, rectify, dropout, last = self
-        rough = self.training and pays_to_round(input, first.weight)
+        # Never with a narrow last layer: that puts out predictions, which need all their digits.
+        rough = self.training and pays_to_round(input, last.weight)
         hidden = product(rounded(input) if rough else input, first.weight, first.bias)
         weight = last.weight
         if dropout.training and dropout.rate > 0:
@@ -80,11 +81,7 @@ class _FeedForward(nn.Sequential):
             units = hidden.detach()
             _multiply(units, _mask(dropout.rate, 1.0, units), out=units)
             weight = weight / (1 - dropout.rate)
-        hidden = rectify(hidden)
-        if rough and not pays_to_round(input, weight):
-            # A narrow last layer puts out predictions, which need all their digits.
-            hidden, rough = restored(hidden, like=input), False
-        output = product(hidden, weight, last.bias)
+        output = product(rectify(hidden), weight, last.bias)
         return restored(output, like=input) if rough else output
 
 
