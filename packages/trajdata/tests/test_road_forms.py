@@ -60,6 +60,11 @@ TABLES = {
         lambda u, v, line, k, one: f'{u},{v}.0,{k},{one},"{wkt(line)}"',
         ONCE,
     ),
+    "node ids with an exponent": table(
+        "u,v,highway,geometry",
+        lambda u, v, line, k, _: f'{u}e+05,{v}00000,{k},"{wkt(line)}"',
+        DIRECTED,
+    ),
     "both directions and a one-way column": table(
         "u,v,highway,oneway,geometry",
         lambda u, v, line, k, one: f'{u},{v},{k},{one},"{wkt(line)}"',
@@ -292,6 +297,7 @@ ENTITY = '<!DOCTYPE x [<!ENTITY e SYSTEM "other.txt">]><x>&e;</x>'
         ("a.csv", "u,v\n1,2\n", "no column of road geometry"),
         ("a.csv", "u,v,wkt\n", "no rows of roads"),
         ("a.csv", 'wkt\n"LINESTRING (532000 4556000, 532100 4556000)"\n', "not degrees"),
+        ("a.csv", 'u,v,wkt\n1,1.2E+11,"LINESTRING (1 2, 3 4)"\n', "rounded the node ids"),
         ("a.osm", ENTITY, "declares XML entities"),
         ("a.graphml", ENTITY, "declares XML entities"),
         ("a.graphml", "<x/>", "not readable GraphML"),

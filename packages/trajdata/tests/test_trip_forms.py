@@ -115,9 +115,10 @@ def test_a_folder_of_mixed_forms_is_refused(saved, tmp_path):
         read_trips(tmp_path)
 
 
-def test_beijing(saved):
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_beijing(saved, comma):
     text = f"07,{T},116.3,39.9;07,{T + 9},116.4,39.8;\n8,{T},116.1,39.7;8,{T + 1},x,39.6\n"
-    trips = read_trips(saved(text, "beijing.txt")).trips
+    trips = read_trips(saved(text.replace(",", comma), "beijing.txt")).trips
     assert trips.user_ids.tolist() == ["07", "8"]
     assert trips.lon.tolist() == [116.3, 116.4, 116.1]
     assert trips.time.tolist() == [T, T + 9, T]

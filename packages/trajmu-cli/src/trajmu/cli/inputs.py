@@ -25,7 +25,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--lon-column": _column("longitudes; with no header, its number"),
     "--lat-column": _column("latitudes"),
     "--time-column": _column("times"),
-    "--date-column": _column("dates, where they stand apart"),
+    "--date-column": _column("dates, where they stand apart, or 'none'"),
     "--trip-column": _column("trip ids, or 'none'"),
     "--user-column": _column("user ids, or 'none'"),
     "--geometry-column": _column("coordinate lists, where a row is a trip"),

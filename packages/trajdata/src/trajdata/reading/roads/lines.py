@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from trajdata.arrays import Bools, Floats, Ints, Texts
 from trajdata.errors import DataError
 from trajdata.network import ROAD_CLASSES, RoadNetwork
 from trajdata.reading.account import Account
+from trajdata.reading.values import EXPONENT, refuse_rounded
 
 DRIVABLE = (*ROAD_CLASSES, *(f"{name}_link" for name in ROAD_CLASSES[:5]), "road", "service")
 NOT_FOR_CARS = "ways that cars can't use"
@@ -169,8 +171,14 @@ def allowed_directions(oneway: Texts) -> tuple[Bools, Bools]:
 
 
 def _node_numbers(ends: Texts) -> Ints:
-    """Numbers in the order of the ids. A data frame with a gap in a column writes 7 as 7.0."""
-    ids = [name.removesuffix(".0") for name in ends.ravel()]
+    """Numbers in the order of the ids. A data frame with a gap writes 7.0 for 7, and R 1e+05."""
+    refuse_rounded("node", ends.ravel())
+    ids = [
+        f"{Decimal(name.replace(',', '.')):.0f}"
+        if EXPONENT.fullmatch(name)
+        else name.removesuffix(".0")
+        for name in ends.ravel()
+    ]
     number = {name: i for i, name in enumerate(sorted(set(ids), key=lambda s: (len(s), s)))}
     return np.array([number[name] for name in ids], dtype=np.int64).reshape(-1, 2)
 

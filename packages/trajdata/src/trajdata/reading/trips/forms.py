@@ -89,7 +89,7 @@ _DIDI = _fixed("DiDi", "user trip time lon lat", datum="gcj02", thin_s=5, gap_s=
 
 # What a row looks like in each form that has no header, with its cells joined by a bar.
 _NUMBER = r"-?\d+([.,]\d*)?(E[+-]\d+)?"
-_BEIJING_LINE = rf"[^,;]*(,{_NUMBER}){{3}};[^,;]*,\d{{9}}.*"
+_BEIJING_LINE = rf"[^,;]*(, *{_NUMBER}){{3}};[^,;]*, *\d{{9}}.*"
 _SHAPES = {
     rf"[^|]*\|\d[^|]*\d:\d\d(\|{_NUMBER}){{2}}": _T_DRIVE,
     rf"[^|]*\|[^|]*\|\d{{10}}([.,]\d+)?(\|{_NUMBER}){{2}}": _DIDI,

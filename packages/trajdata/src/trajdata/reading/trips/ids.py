@@ -1,31 +1,9 @@
 """What the ids in the table ``raw`` stand for, where a column's name doesn't settle it."""
 
 from trajdata.database import Database, fetch
-from trajdata.errors import DataError
-from trajdata.reading.trips.options import NO_COLUMN
 
 _SAMPLE_ROWS = 200_000
 _SAMPLE_IDS = 1_000
-_EXPONENT = r"^\d[.,]?(\d*)([Ee])\+(\d\d)$"
-
-
-def refuse_rounded(database: Database, role: str, column: str, *, dispensable: bool) -> None:
-    """Ids such as 1.37E+18 have lost the digits that told them apart."""
-    # A small e comes from a program that prints a whole float, which is exact to 15 digits.
-    [rounded] = fetch(
-        database,
-        f"""SELECT name FROM (
-                SELECT name, regexp_extract(name, '{_EXPONENT}', ['decimals', 'e', 'power']) AS p
-                FROM (SELECT DISTINCT {column} AS name FROM raw WHERE contains({column}, '+')))
-            WHERE try_cast(p.power AS INT) > greatest(strlen(p.decimals), if(p.e = 'e', 14, 0))
-            ORDER BY name LIMIT 1""",
-    )
-    if len(rounded):
-        raise DataError(
-            f"a spreadsheet has rounded the {role} ids to {rounded[0]}, which merges {role}s: "
-            "export them again as text"
-            + (f", or do without them with --{role}-column {NO_COLUMN}" if dispensable else "")
-        )
 
 
 def id_groups_points(database: Database) -> bool:

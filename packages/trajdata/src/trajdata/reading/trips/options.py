@@ -7,7 +7,7 @@ from trajdata.errors import DataError
 
 TIME_UNITS = ("s", "ms", "us", "ns", "excel")
 DATUMS = ("wgs84", "gcj02")
-#: As a trip or user column: there is none, whatever the header says.
+#: As a trip, user or date column: there is none, whatever the header says.
 NO_COLUMN = "none"
 
 

@@ -13,10 +13,10 @@ from trajdata.errors import DataError
 from trajdata.reading.account import Account
 from trajdata.reading.sources import File
 from trajdata.reading.trips.forms import OWN_TRIPS, Form, ids_in_path
-from trajdata.reading.trips.ids import files_reuse_ids, id_groups_points, refuse_rounded
+from trajdata.reading.trips.ids import files_reuse_ids, id_groups_points
 from trajdata.reading.trips.options import NO_COLUMN, ReadOptions
 from trajdata.reading.trips.times import BARE_CLOCK, define_seconds
-from trajdata.reading.values import MISSING
+from trajdata.reading.values import MISSING, refuse_rounded
 
 LEFT_OUT = "trips outside the sample"
 # Polylines are parsed so much text at a time, which bounds the memory beside the result.
@@ -107,9 +107,9 @@ class Rows:
             if not column:
                 self._account.understood.pop(f"{role} column", None)
         if user:
-            refuse_rounded(self._database, "user", user, dispensable=self._by_trip or bool(trip))
+            self._refuse_rounded("user", user, dispensable=self._by_trip or bool(trip))
         if trip and not self._by_trip:
-            refuse_rounded(self._database, "trip", trip, dispensable=True)
+            self._refuse_rounded("trip", trip, dispensable=True)
         return self._trip_rows(trip, user) if self._by_trip else self._point_rows(trip, user)
 
     def locate(self, row: int) -> str:
@@ -117,6 +117,11 @@ class Rows:
         place = np.searchsorted(self._first_row, row, side="right") - 1
         file, form = self._files[self._file[place]]
         return f"{file.name}, row {row - self._first_row[place] + form.layout.skip + 1}"
+
+    def _refuse_rounded(self, role: str, column: str, *, dispensable: bool) -> None:
+        query = f"SELECT DISTINCT {column} FROM raw WHERE contains({column}, '+') ORDER BY 1"
+        way_out = f", or do without them with --{role}-column {NO_COLUMN}" if dispensable else ""
+        refuse_rounded(role, fetch(self._database, query)[0], way_out)
 
     def _files_stay_apart(self, trip: str | None, user: str | None) -> bool:
         if not trip:
