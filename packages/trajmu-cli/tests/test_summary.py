@@ -5,8 +5,8 @@ from trajmu import Results, findings
 CLEAN, LEAKS = "no trace found", "remembers"
 
 
-def finding(metric="f1", original=LEAKS, second=0.9, forget=None, **methods):
-    """The sentence for one table. A method is its seconds, unseen quality and verdict."""
+def table(metric="f1", original=LEAKS, second=0.9, forget=None, **methods):
+    """Results of one table. A method is its seconds, unseen quality and verdict."""
     key = {"dataset": "d", "task": "matching", "scenario": "user", "ratio": 0.2, "seed": 0}
     controls = {
         "original": (0.01, 0.9, original),
@@ -25,7 +25,11 @@ def finding(metric="f1", original=LEAKS, second=0.9, forget=None, **methods):
         | {"audit": {"auc": 0.51, "verdict": verdict}}
         for name, (s, quality, verdict) in (controls | methods).items()
     ]
-    return findings(Results({}, [key | {"metrics": [metric]}], rows))["matching"]
+    return Results({}, [key | {"metrics": [metric]}], rows)
+
+
+def finding(*args, **kwargs):
+    return findings(table(*args, **kwargs))["matching"]
 
 
 def test_names_the_cheapest_method_that_passes_and_keeps_the_quality():
@@ -61,3 +65,12 @@ def test_an_inconclusive_audit_is_not_called_a_pass():
 
 def test_says_when_the_audit_has_no_power():
     assert "no power" in finding(original="inconclusive", a=(1, 0.9, "inconclusive"))
+
+
+def test_each_dataset_is_judged_by_itself():
+    north, south = table(a=(1, 0.9, CLEAN)), table(a=(1, 0.9, LEAKS))
+    for record in (*south.cells, *south.rows):
+        record["dataset"] = "south"
+    both = findings(Results({}, north.cells + south.cells, north.rows + south.rows))["matching"]
+    assert both.startswith("Matching: on d under User, a (1% ")
+    assert "; on south under User, no method" in both

@@ -7,10 +7,18 @@ __version__ = "0.1.0+trajmu"
 
 if TYPE_CHECKING:
     from trajmu.dataset import Dataset as Dataset
+    from trajmu.deletion.applying import apply as apply
+    from trajmu.deletion.forgetting import forget as forget
+    from trajmu.deletion.forgetting import preview as preview
+    from trajmu.deletion.receipt import Receipt as Receipt
+    from trajmu.deletion.request import Request as Request
+    from trajmu.deletion.training import train as train
     from trajmu.errors import SettingsError as SettingsError
     from trajmu.inspection import Inspection as Inspection
     from trajmu.inspection import inspect as inspect
     from trajmu.matched import match_files as match_files
+    from trajmu.report.page import write_report as write_report
+    from trajmu.report.provenance import pool as pool
     from trajmu.results import Results as Results
     from trajmu.study.observer import Observer as Observer
     from trajmu.study.run import evaluate as evaluate
@@ -23,14 +31,22 @@ _MODULES = {
     "Dataset": "dataset",
     "Inspection": "inspection",
     "Observer": "study.observer",
+    "Receipt": "deletion.receipt",
+    "Request": "deletion.request",
     "Results": "results",
     "SettingsError": "errors",
     "Study": "study.settings",
+    "apply": "deletion.applying",
     "evaluate": "study.run",
     "findings": "summary",
+    "forget": "deletion.forgetting",
     "format_table": "tables",
     "inspect": "inspection",
     "match_files": "matched",
+    "pool": "report.provenance",
+    "preview": "deletion.forgetting",
+    "train": "deletion.training",
+    "write_report": "report.page",
 }
 __all__ = [*_MODULES]
 

@@ -1,97 +1,151 @@
 """What a run's tables add up to, in a sentence per task."""
 
+from collections import Counter
+from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal, TypeAlias
 
-from trajmetrics import HIGHER_IS_BETTER
-from trajmu.results import Record, Results, of_cell
+from trajmu.names import percent, printable, title
+from trajmu.pooling import (
+    RETRAINS,
+    Cells,
+    Measure,
+    cells_of,
+    distinct,
+    figure,
+    labels,
+    split,
+    time_share,
+)
+from trajmu.results import Results, higher_is_better
 
 #: How far below Retrain's a method's quality may be, unless two retrains differ by more.
 QUALITY_TOLERANCE = 0.01
-_NO_CANDIDATES = ("original", "retrain", "secondretrain")
 _FLAGGED = ("remembers", "over-forgets")
+
+Trace: TypeAlias = Literal["no trace found", "inconclusive", "flagged"]
+Quality: TypeAlias = Literal["kept", "lost", "knows the forget set"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Of one dataset, task and scenario. ``method`` is the one that ``text`` names, if any."""
+
+    outcome: Literal["found", "none", "open"]
+    text: str
+    method: str | None = None
 
 
 def findings(results: Results) -> dict[str, str]:
     """By task: the cheapest method that leaves no trace and keeps the quality, or why none is."""
-    grouped: dict[str, dict[str, list[Record]]] = {}
-    for cell in results.cells:
-        grouped.setdefault(cell["task"], {}).setdefault(cell["scenario"], []).append(cell)
-    return {
-        task: f"{task.capitalize()}: "
-        + "; ".join(
-            f"under {scenario.capitalize()}, {_finding(results, cells)}"
-            for scenario, cells in by_scenario.items()
-        )
-        + "."
-        for task, by_scenario in grouped.items()
+    cells = cells_of(results)
+    several = len(distinct(cells, "dataset")) > 1
+
+    def clause(some: Cells) -> str:
+        where = f"on {some[0]['dataset']} " if several else ""
+        return f"{where}under {title(some[0]['scenario'])}, {finding(some).text}"
+
+    sentences = {}
+    for of_task in split(cells, "task"):
+        task, clauses = of_task[0]["task"], map(clause, split(of_task, "dataset", "scenario"))
+        sentences[task] = printable(f"{title(task)}: {'; '.join(clauses)}.")
+    return sentences
+
+
+def finding(cells: Cells) -> Finding:
+    """For the cells of one dataset, task and scenario."""
+    auc = Measure(cells, figure("audit", "auc")).mean("original")
+    if auc is None:
+        reason = cells[0].rows["original"]["undefined"]["audit"]
+        return Finding("open", f"there is no audit ({reason})")
+    if not telling(cells):
+        text = f"the audit had no power, as it doesn't flag the untouched model (AUC {auc:.2f})"
+        return Finding("open", text)
+    if not all(cell.row(name) for cell in cells for name in RETRAINS):
+        return Finding("open", "a retrain failed, so quality can't be judged")
+    if quality(cells, "retrain") is None:
+        return Finding("open", "Retrain has no score, so quality can't be judged")
+
+    costs = {
+        name: cost
+        for name in labels(cells)
+        if name not in ("original", *RETRAINS) and quality(cells, name) == "kept"
+        if (cost := Measure(cells, time_share).mean(name)) is not None
     }
+    cheapest = {trace(cells, name): name for name in sorted(costs, key=lambda n: -costs[n])}
 
+    def named(name: str) -> str:
+        return f"{labels(cells)[name]} ({percent(costs[name])} of Retrain's time) is the cheapest"
 
-def _finding(results: Results, cells: list[Record]) -> str:
-    tables = [{row["method"]: row for row in of_cell(results.rows, cell)} for cell in cells]
-    audited = [table for table in tables if table["original"]["audit"]]
-    if not audited:
-        return f"there is no audit ({tables[0]['original']['undefined']['audit']})"
-    telling = [table for table in audited if _verdict(table["original"]) in _FLAGGED]
-    if not telling:
-        auc = fmean(table["original"]["audit"]["auc"] for table in audited)
-        return f"the audit had no power, as even the untouched model passes (AUC {auc:.2f})"
-
-    if any(table["retrain"]["failed"] or table["secondretrain"]["failed"] for table in tables):
-        return "a retrain failed, so quality can't be judged"
-
-    metric = cells[0]["metrics"][0]
-    good = [
-        [table[name] for table in telling]
-        for name in tables[0]
-        if name not in _NO_CANDIDATES and _scores_like_a_retrain(name, tables, metric)
-    ]
-    if passing := [rows for rows in good if _mostly(rows, ("no trace found",))]:
-        best = _cheapest(passing)
-        return f"{best} is the cheapest method that leaves no trace and keeps the quality"
-    if unflagged := [rows for rows in good if _mostly(rows, ("no trace found", "inconclusive"))]:
-        return (
-            f"{_cheapest(unflagged)} is the cheapest method that keeps the quality and that the "
-            "audit doesn't flag, but there are too few trips to rule out a trace"
+    if best := cheapest.get("no trace found"):
+        text = f"{named(best)} method that leaves no trace and keeps the quality"
+        return Finding("found", text, best)
+    if best := cheapest.get("inconclusive"):
+        text = (
+            f"{named(best)} method that keeps the quality and that the audit doesn't flag, "
+            "but there are too few trips to rule out a trace"
         )
-    return "no method short of retraining both leaves no trace and keeps the quality"
+        return Finding("open", text, best)
+    text = "no method short of retraining both leaves no trace and keeps the quality"
+    return Finding("none", text)
 
 
-def _verdict(row: Record) -> str | None:
-    return row["audit"]["verdict"] if row["audit"] else None
+def verdicts(cells: Cells, name: str) -> list[str]:
+    rows = (cell.row(name) for cell in cells)
+    return [row["audit"]["verdict"] for row in rows if row and row["audit"]]
 
 
-def _mostly(rows: list[Record], verdicts: tuple[str, ...]) -> bool:
-    """In four tables of five, since the audit now and then flags a true retrain too."""
-    return 5 * sum(_verdict(row) in verdicts for row in rows) >= 4 * len(rows)
+def tally(cells: Cells, name: str) -> str:
+    """Such as "2× no trace found, 1× remembers"."""
+    counts = Counter(verdicts(cells, name)).most_common()
+    return ", ".join(f"{count}× {verdict}" for verdict, count in counts)
 
 
-def _scores_like_a_retrain(name: str, tables: list[dict[str, Record]], metric: str) -> bool:
-    """Whether it keeps the quality, and lost most of the original's edge on the forget set.
+def telling(cells: Cells) -> Cells:
+    """The cells in which the audit showed its power, by flagging the original."""
+    return [cell for cell in cells if set(verdicts([cell], "original")) & set(_FLAGGED)]
+
+
+def trace(cells: Cells, name: str) -> Trace | None:
+    """What holds in four cells of five, since the audit now and then flags a true retrain too."""
+    found = verdicts(telling(cells), name) or verdicts(cells, name)
+    if not found:
+        return None
+    if 5 * found.count("no trace found") >= 4 * len(found):
+        return "no trace found"
+    flags = sum(verdict in _FLAGGED for verdict in found)
+    return "inconclusive" if 5 * flags <= len(found) else "flagged"
+
+
+def quality(cells: Cells, name: str) -> Quality | None:
+    """Whether it matches Retrain on unseen trips, and lost most of its edge on the forget set.
 
     The audit reads losses. A method can scramble those and still answer the forget set too well.
     """
-    if any(table[name]["failed"] for table in tables):
-        return False
-    sign = 1 if HIGHER_IS_BETTER[metric] else -1
-
-    def values(method: str, on: str) -> list[float]:
-        return [table[method]["metrics"][on][metric] for table in tables]
+    own = [cell for cell in cells if name in cell.rows]
+    metric = cells[0]["metrics"][0]
+    sign = 1 if higher_is_better(cells[0].record, metric) else -1
+    values = {
+        (method, on): [
+            value
+            for cell in own
+            if (value := figure("metrics", on, metric)(cell, method)) is not None
+        ]
+        for method in (name, "original", *RETRAINS)
+        for on in ("unseen", "forget")
+    }
+    if any(len(found) < len(own) for found in values.values()):
+        return None
 
     def lead(method: str, on: str) -> float:
-        return sign * (fmean(values(method, on)) - fmean(values("retrain", on)))
+        return sign * (fmean(values[method, on]) - fmean(values["retrain", on]))
 
     def tolerance(on: str) -> float:
-        pairs = zip(values("retrain", on), values("secondretrain", on), strict=True)
+        pairs = zip(values["retrain", on], values["secondretrain", on], strict=True)
         noise = fmean(abs(one - other) for one, other in pairs)
-        return max(QUALITY_TOLERANCE * fmean(values("retrain", on)), noise)
+        return max(QUALITY_TOLERANCE * fmean(values["retrain", on]), noise)
 
-    keeps_quality = lead(name, "unseen") >= -tolerance("unseen")
+    if lead(name, "unseen") < -tolerance("unseen"):
+        return "lost"
     edge = max(tolerance("forget"), lead("original", "forget") / 2)
-    return keeps_quality and lead(name, "forget") <= edge
-
-
-def _cheapest(candidates: list[list[Record]]) -> str:
-    rows = min(candidates, key=lambda rows: fmean(row["seconds"] for row in rows))
-    share = fmean(1 / row["speedup"] for row in rows if row["speedup"])
-    return f"{rows[0]['label']} ({share:.0%} of Retrain's time)"
+    return "kept" if lead(name, "forget") <= edge else "knows the forget set"

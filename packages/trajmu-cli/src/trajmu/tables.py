@@ -1,17 +1,9 @@
 """A cell of the results as a ranked table of plain text."""
 
+from trajmu.names import metric_name, number, printable, title
+from trajmu.pooling import RETRAINS, SETS
 from trajmu.results import Record, Results, of_cell
 
-_METRIC_NAMES = {
-    "mr": "MR",
-    "hr10": "HR@10",
-    "sed_m": "SED m",
-    "range_f1": "range F1",
-    "f1": "F1",
-    "acc": "Acc",
-    "mae_m": "MAE m",
-}
-_SETS = ("forget", "retain", "unseen")
 _LEFT_ALIGNED = ("Method", "Verdict")
 
 
@@ -19,7 +11,7 @@ def format_table(results: Results, cell: Record) -> str:
     """Retrains first, then the methods by SimScore, then the classical baselines, then notes."""
     rows = of_cell(results.rows, cell)
     baselines = of_cell(results.baselines, cell)
-    retrains = [row for row in rows if row["method"] in ("retrain", "secondretrain")]
+    retrains = [row for row in rows if row["method"] in RETRAINS]
     others = sorted((r for r in rows if r not in retrains), key=lambda r: r["rank"] or len(rows))
     blocks = [[_entries(row, cell) for row in block] for block in (retrains, others, baselines)]
 
@@ -37,16 +29,15 @@ def format_table(results: Results, cell: Record) -> str:
 
     rule = "-" * (sum(widths.values()) + 2 * (len(widths) - 1))
     body = [text for block in (header, *blocks) if block for text in (*map(draw, block), rule)]
-    return "\n".join([_title(cell), *body, *_notes(cell, rows, baselines)])
+    return "\n".join(map(printable, [*_heading(cell), *body, *_notes(cell, rows, baselines)]))
 
 
-def _title(cell: Record) -> str:
+def _heading(cell: Record) -> tuple[str, str]:
     trips = cell["trips"]
     return (
-        f"{cell['task'].capitalize()} ({cell['model']}) on {cell['dataset']}: "
-        f"{cell['scenario'].capitalize()} scenario, ratio {cell['ratio']:g}, seed {cell['seed']}\n"
-        + ", ".join(f"{trips[name]:,} {name}" for name in _SETS)
-        + " trips"
+        f"{title(cell['task'])} ({cell['model']}) on {cell['dataset']}: "
+        f"{title(cell['scenario'])} scenario, ratio {cell['ratio']:g}, seed {cell['seed']}",
+        ", ".join(f"{trips[name]:,} {name}" for name in SETS) + " trips",
     )
 
 
@@ -58,26 +49,22 @@ def _entries(row: Record, cell: Record) -> dict[tuple[str, str], str]:
         return entries | {("Sim", "Score "): "failed"}
     if "method" in row:
         mark = "~" if row["within_noise"] else " "
-        entries["Sim", "Score "] = _number(row["simscore"]) + mark
-    for name, metric in (*((name, first) for name in _SETS), ("unseen", second)):
-        entries[_METRIC_NAMES[metric], name] = _number(row["metrics"][name][metric])
+        entries["Sim", "Score "] = number(row["simscore"]) + mark
+    for name, metric in (*((name, first) for name in SETS), ("unseen", second)):
+        entries[metric_name(metric), name] = number(row["metrics"][name][metric])
     if "method" not in row:
         return entries
-    entries["", "MIA"] = _number(row["mia"], 2)
-    entries["Time", "s"] = _number(row["seconds"], 1)
+    entries["", "MIA"] = number(row["mia"], 2)
+    entries["Time", "s"] = number(row["seconds"], 1)
     entries["Speed", "up"] = "-" if row["speedup"] is None else f"{row['speedup']:.1f}x"
     if canaries := row["canaries"]:
         guesses = canaries["right"] + canaries["wrong"]
         entries["Canaries", "found"] = f"{canaries['right']}/{guesses}"
-        entries["", "p"] = _number(canaries["p_value"])
+        entries["", "p"] = number(canaries["p_value"])
     if audit := row["audit"]:
         entries["Audit", "AUC"] = f"{audit['auc']:.2f}±{(audit['high'] - audit['low']) / 2:.2f}"
         entries["", "Verdict"] = audit["verdict"]
     return entries
-
-
-def _number(value: float | None, decimals: int = 3) -> str:
-    return "-" if value is None else f"{value:.{decimals if value < 10 else 1}f}"
 
 
 def _notes(cell: Record, rows: list[Record], baselines: list[Record]) -> list[str]:
@@ -86,13 +73,18 @@ def _notes(cell: Record, rows: list[Record], baselines: list[Record]) -> list[st
         notes.append("~ No further from Retrain than the second Retrain is: within seed noise.")
     if stages := ", ".join(cell["stages_that_saw_forget_set"]):
         notes.append(f"Pre-trained with the forget set: {stages}.")
-    # The library warns of these two things. The rows have its full words.
-    for finding, changed in (("Changed no weight", False), ("Raised the retain loss badly", True)):
-        if labels := [
-            r["label"] for r in rows if r["warnings"] and bool(r["changed_share"]) == changed
-        ]:
-            notes.append(f"{finding}: {', '.join(labels)}.")
+    notes += warning_notes(rows)
     if any(row["audit"] for row in rows):
         unaudited = [row for row in rows if not (row["audit"] or row["failed"])]
         notes += [f"{row['label']} has no audit: {row['undefined']['audit']}." for row in unaudited]
     return notes + [f"{r['label']} failed: {r['failed']}" for r in rows + baselines if r["failed"]]
+
+
+def warning_notes(rows: list[Record]) -> list[str]:
+    """The library warns of these two things. The rows have its full words."""
+    notes = []
+    for finding, changed in (("Changed no weight", False), ("Raised the retain loss badly", True)):
+        warned = [r["label"] for r in rows if r["warnings"] and bool(r["changed_share"]) == changed]
+        if warned:
+            notes.append(f"{finding}: {', '.join(dict.fromkeys(warned))}.")
+    return notes

@@ -7,9 +7,11 @@ import click
 
 from trajmu import __version__
 from trajmu.cli.data import data
+from trajmu.cli.deletion import apply, forget, train
 from trajmu.cli.evaluate import evaluate
 from trajmu.cli.inspect import inspect
 from trajmu.cli.match import match
+from trajmu.cli.report import report
 from trajmu.errors import SettingsError
 
 
@@ -38,7 +40,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[evaluate, inspect, match, data],
+    commands=[evaluate, report, inspect, match, train, apply, forget, data],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="trajmu")

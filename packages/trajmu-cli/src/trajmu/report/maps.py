@@ -8,13 +8,16 @@ import hashlib
 import json
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trajdata import Box, Projection, Trajectories, ragged, replacing
 from trajdata.arrays import Floats, Ints
-from trajmu.results import CELL_KEY, Record
+from trajmu.errors import SettingsError
+from trajmu.pooling import key_of
+from trajmu.results import Record
 
 #: A square that fewer users crossed stays blank. Without user ids, each trip counts as a user.
 FEWEST_USERS = 3
@@ -71,13 +74,16 @@ def read_map(folder: str | Path, cell: Record) -> TripMap | None:
     path = _path(folder, cell)
     if not path.exists():
         return None
-    with np.load(path, allow_pickle=False) as kept:
-        return TripMap(kept["forget"], kept["retain"], float(kept["square_m"]), kept["centre"])
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as kept:
+            return TripMap(kept["forget"], kept["retain"], float(kept["square_m"]), kept["centre"])
+    except (BadZipFile, EOFError, KeyError, ValueError):
+        raise SettingsError(f"{path} is damaged: delete it for a report without that map") from None
 
 
 def _path(folder: str | Path, cell: Record) -> Path:
     """Named by a hash, since the key holds names from users' files."""
-    key = json.dumps([cell[field] for field in CELL_KEY], default=float)
+    key = json.dumps(key_of(cell), default=float)
     return Path(folder, "maps", f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz")
 
 

@@ -1,0 +1,116 @@
+"""The tables that the paper doesn't have: leak against cost, and the classical baselines."""
+
+from dataclasses import replace
+
+from trajmu.names import metric_name, number, percent, title
+from trajmu.pooling import RETRAINS, Cells, Measure, figure, labels, split, time_share
+from trajmu.report.paper import metric_direction
+from trajmu.report.provenance import listed
+from trajmu.report.table import Column, Entry, Table, column_of, measured, method_blocks, tabulate
+from trajmu.summary import quality, tally, trace, verdicts
+
+CANARY_LEVEL = 0.05
+
+
+def leak_table(table_number: str, heading: str, cells: Cells) -> Table:
+    """For the cells of one dataset, task and scenario, with the cheapest method first."""
+    metric, cost = cells[0]["metrics"][0], Measure(cells, time_share)
+    columns = [column_of("Time", cost, spell=percent)]
+    if audited(cells):
+        columns += [
+            Column("AUC", lambda name: _auc(cells, name)),
+            Column("Verdict", lambda name: _verdict(cells, name), numeric=False),
+        ]
+    if any(row["canaries"] for cell in cells for row in cell.rows.values()):
+        columns.append(Column("Canaries found", lambda name: _canaries(cells, name)))
+    unseen = Measure(cells, figure("metrics", "unseen", metric))
+    columns.append(column_of(f"Unseen {metric_name(metric)}", unseen))
+    columns.append(Column("Quality", lambda name: _quality(cells, name), numeric=False))
+
+    reasons = [
+        f"No audit of {row['label'] if audited(cells) else 'any model'}: {reason}."
+        for cell in cells
+        for row in cell.rows.values()
+        if not row["failed"] and (reason := row["undefined"].get("audit"))
+    ]
+    blocks = method_blocks(cells, cost.mean)
+    caption = (
+        f"{title(listed('ratio', cells))}; {listed('seed', cells)}. Time is a share of Retrain's."
+    )
+    return tabulate(table_number, heading, caption, columns, blocks, list(dict.fromkeys(reasons)))
+
+
+def audited(cells: Cells) -> bool:
+    return any(verdicts(cells, name) for name in labels(cells))
+
+
+def _auc(cells: Cells, name: str) -> Entry:
+    """The interval is in the chart, and in the CSV file."""
+    entry = measured(Measure(cells, figure("audit", "auc")), name, lambda auc: number(auc, 2))
+    ends = {end: Measure(cells, figure("audit", end)).mean(name) for end in ("low", "high")}
+    return replace(entry, data={**entry.data, **ends})
+
+
+def _verdict(cells: Cells, name: str) -> Entry:
+    found = verdicts(cells, name)
+    if not found:
+        return Entry()
+    text = tally(cells, name) if len(set(found)) > 1 else found[0]
+    return Entry(text, tone=tone(cells, name), data={"": text})
+
+
+def tone(cells: Cells, name: str) -> str:
+    """The name of the colour for what a method's audits add up to."""
+    return str(trace(cells, name)).replace(" ", "-")
+
+
+def _quality(cells: Cells, name: str) -> Entry:
+    found = None if name in RETRAINS else quality(cells, name)
+    if found is None:
+        return Entry()
+    return Entry(found, tone="" if found == "kept" else "flagged", data={"": found})
+
+
+def _canaries(cells: Cells, name: str) -> Entry:
+    """A seed's cells share their canaries, so their tests are counted and never merged."""
+    tests = [row["canaries"] for cell in cells if (row := cell.row(name)) and row["canaries"]]
+    right = sum(test["right"] for test in tests)
+    guesses = right + sum(test["wrong"] for test in tests)
+    if not guesses:
+        return Entry()
+    p_values = [test["p_value"] for test in tests]
+    aside = f"p<{CANARY_LEVEL} in {sum(p < CANARY_LEVEL for p in p_values)} of {len(tests)}"
+    if len(tests) == 1:
+        aside = "p<0.001" if p_values[0] < 0.001 else f"p={p_values[0]:.3f}"
+    return Entry(
+        percent(right / guesses), aside, data={"": right / guesses, "least p": min(p_values)}
+    )
+
+
+def baseline_table(table_number: str, cells: Cells) -> Table:
+    """For the cells of one task."""
+    # In a namespace of their own, since nothing stops a baseline from being called "original".
+    classical = {f"baseline {label}": label for cell in cells for label in cell.baselines}
+
+    def unseen(some: Cells, metric: str) -> Measure:
+        model, baseline = (figure("metrics", "unseen", metric, baseline=b) for b in (False, True))
+        return Measure(
+            some,
+            lambda c, name: baseline(c, classical[name]) if name in classical else model(c, name),
+        )
+
+    datasets = split(cells, "dataset")
+    columns = [
+        column_of(metric_name(m), unseen(some, m), some[0]["dataset"] if datasets[1:] else "")
+        for some in datasets
+        for m in cells[0]["metrics"]
+    ]
+    rows = [row for cell in cells for row in cell.baselines.values()]
+    return tabulate(
+        table_number,
+        title(cells[0]["task"]),
+        f"On unseen trips, {metric_direction(cells)} and {metric_direction(cells, 1)}.",
+        columns,
+        [{"original": f"{cells[0]['model']}, before forgetting"}, classical],
+        list(dict.fromkeys(f"Failed: {r['label']} ({r['failed']})" for r in rows if r["failed"])),
+    )

@@ -1,0 +1,92 @@
+"""The top of the report: each task's finding, the figures behind it, and what limits it."""
+
+from dataclasses import dataclass
+
+from trajmu.names import metric_name, number, title
+from trajmu.pooling import Cells, Measure, figure, labels, split
+from trajmu.report.provenance import runs
+from trajmu.results import Results, higher_is_better
+from trajmu.summary import Finding, finding, tally, trace
+
+
+@dataclass(frozen=True)
+class Claim:
+    """``lead`` is the name of the method that the finding starts with, if it does."""
+
+    outcome: str
+    lead: str
+    text: str
+    evidence: str
+
+
+def claim(cells: Cells) -> Claim:
+    """For the cells of one dataset, task and scenario."""
+    found = finding(cells)
+    lead = labels(cells)[found.method] if found.method else ""
+    text = found.text.removeprefix(lead) if lead else title(found.text)
+    return Claim(found.outcome, lead, text + ".", " ".join(_evidence(cells, found)))
+
+
+def _evidence(cells: Cells, found: Finding) -> list[str]:
+    known, metric = labels(cells), cells[0]["metrics"][0]
+    shown = [name for name in ("original", found.method, "retrain") if name]
+
+    def listing(*path: str, decimals: int) -> str:
+        means = {name: Measure(cells, figure(*path)).mean(name) for name in shown}
+        return ", ".join(
+            f"{known[name]} {number(mean, decimals)}"
+            for name, mean in means.items()
+            if mean is not None
+        )
+
+    sentences = []
+    if aucs := listing("audit", "auc", decimals=2):
+        sentences.append(f"AUC: {aucs}.")
+    if scores := listing("metrics", "unseen", metric, decimals=3):
+        sentences.append(f"Unseen {metric_name(metric)}: {scores}.")
+    if found.method and len(cells) > 1:
+        sentences.insert(0, f"{tally(cells, found.method)}.")
+    if trace(cells, "retrain") == "flagged":
+        sentences.append("The audit flags Retrain itself.")
+    return sentences
+
+
+def task_caveats(cells: Cells) -> list[str]:
+    """For the cells of one task."""
+    caveats = []
+    if stages := ", ".join(cells[0]["stages_that_saw_forget_set"]):
+        caveats.append(f"Pre-trained with the forget set: {stages}.")
+    metric, datasets = cells[0]["metrics"][0], split(cells, "dataset")
+    sign = 1 if higher_is_better(cells[0].record, metric) else -1
+    for some in datasets:
+        model = Measure(some, figure("metrics", "unseen", metric)).mean("original")
+        classical = Measure(some, figure("metrics", "unseen", metric, baseline=True))
+        means = {label: classical.mean(label) for cell in some for label in cell.baselines}
+        scores = {label: sign * mean for label, mean in means.items() if mean is not None}
+        if model is not None and scores and max(scores.values()) > sign * model:
+            best = max(scores, key=scores.__getitem__)
+            where = f" on {some[0]['dataset']}" if datasets[1:] else ""
+            caveats.append(
+                f"A classical baseline scores better than the model{where}: {best}, with "
+                f"{metric_name(metric)} {number(means[best])} against {number(model)}."
+            )
+    return caveats
+
+
+def run_caveats(results: Results, cells: Cells) -> list[str]:
+    caveats = []
+    if not results.complete:
+        caveats.append("The run is not complete: these are the parts that it has finished.")
+    if any(run.get("generated") for run in runs(results)):
+        caveats.append("Generated trips are not real, and results on them may not carry over.")
+    if any(run["settings"].get("preset") == "quick" for run in runs(results)):
+        caveats.append(
+            "The quick preset shows the parts at work, but is too small for conclusions."
+        )
+    seeded = [len(seeds) > 1 for seeds in split(cells, "dataset", "task", "scenario", "ratio")]
+    if cells and not any(seeded):
+        caveats.append("With one seed, only the gap between the two retrains shows the noise.")
+    rows = [row for cell in cells for row in cell.rows.values()]
+    if failed := dict.fromkeys(row["label"] for row in rows if row["failed"]):
+        caveats.append(f"Failed at least once: {', '.join(failed)}.")
+    return caveats
