@@ -75,7 +75,7 @@ def test_the_table(arguments):
     assert original.endswith(f"{audit.auc:.2f}  {audit.low:.2f}-{audit.high:.2f}  {audit.verdict}")
     assert exploded.startswith("Explode *")
     assert exploded.index("diverged") == head.index("Verdict")
-    assert lines[-1] == "* SSD changed no weight, so it forgot nothing"
+    assert lines[-1] == "* SSD(alpha=1000000000.0) changed no weight, so it forgot nothing"
 
 
 def test_a_loss_that_is_infinite_only_off_the_retain_set_spoils_one_row(arguments):

@@ -377,7 +377,8 @@ def test_dlfd(loss_weight):
 
     def gradient(theta):
         def slope(x):
-            return transport_gradient(x, FORGET[0]) - loss_weight * input_gradient(theta, x, y)
+            away, worse = transport_gradient(x, FORGET[0]), input_gradient(theta, x, y)
+            return away / np.linalg.norm(away) - loss_weight * worse / np.linalg.norm(worse)
 
         return grad(theta, (climbed(x, slope, 0.3, 3), y))
 

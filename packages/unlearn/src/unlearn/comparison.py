@@ -39,6 +39,7 @@ class Row:
         audit: None if it diverged, or if its loss on some example is not finite.
     """
 
+    method: Method
     result: Result
     losses: Mapping[str, float]
     metrics: Mapping[str, float]
@@ -77,7 +78,11 @@ class Comparison(Mapping[str, Row]):
             "  ".join([label.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), verdict])
             for label, *middle, verdict in table
         ]
-        notes = [f"* {message}" for row in self.values() for message in row.result.warnings]
+        notes = [
+            f"* {label}{message.removeprefix(row.method.label)}"
+            for label, row in self.items()
+            for message in row.result.warnings
+        ]
         return "\n".join([*lines, "", *notes] if notes else lines)
 
 
@@ -158,7 +163,7 @@ def compare(
 
     def row(label: str, result: Result) -> Row:
         if result.diverged:
-            return Row(result, {}, {}, None)
+            return Row(entrants[label], result, {}, {}, None)
         own = scored[label]
         kept = Scorer(result.model, adapter).losses(
             retain, sample, seed=seed, loss=adapter.audit_loss
@@ -176,7 +181,7 @@ def compare(
                 unseen_users=unseen_users,
                 seed=seed,
             )
-        return Row(result, dict(zip(sets, means, strict=True)), measured, audit)
+        return Row(entrants[label], result, dict(zip(sets, means, strict=True)), measured, audit)
 
     return Comparison({label: row(label, result) for label, result in results.items()})
 

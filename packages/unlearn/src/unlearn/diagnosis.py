@@ -13,6 +13,9 @@ from unlearn.result import Change
 from unlearn.scoring import Scorer
 
 SAMPLE_EXAMPLES = 128
+# Harm often falls on a few examples, so the retain set gets more, as far as that stays cheap.
+MOST_RETAIN_EXAMPLES = 1024
+RETAIN_SHARE_OF_TRAINING = 0.02
 # A rise in the retain loss is bad when it passes both. The second spares a loss that was near 0.
 BAD_SHARE_OF_LOSS = 0.25
 BAD_SHARE_OF_LEARNING = 0.02
@@ -45,7 +48,11 @@ def harmed(request: Request, model: nn.Module, retain_loss: Change) -> bool:
 
 def _sample_loss(request: Request, model: nn.Module, dataset: Dataset) -> float:
     recipe, rng = request.recipe, np.random.default_rng(0)
-    parts = batches.sample(len(dataset), SAMPLE_EXAMPLES, recipe.batch_size, rng)
+    size = SAMPLE_EXAMPLES
+    if dataset is request.retain:
+        affordable = round(RETAIN_SHARE_OF_TRAINING * recipe.epochs * len(dataset))
+        size = min(max(size, affordable), MOST_RETAIN_EXAMPLES)
+    parts = batches.sample(len(dataset), size, recipe.batch_size, rng)
     if dataset is not recipe.validation:
         dataset = recipe.at(dataset, 1.0)
     return Scorer(model, request.adapter).losses(dataset, parts, seed=0).mean().item()

@@ -1,5 +1,8 @@
 """The MMA network and its loss."""
 
+from dataclasses import replace
+
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -7,6 +10,7 @@ import unlearn
 from trajmodels.matching.examples import CANDIDATE_FEATURES, POINT_FEATURES, MatchingBatch
 from trajmodels.matching.settings import MatchingSettings
 from trajmodels.nn import Encoder, Linear, bernoulli_js, bernoulli_kl
+from trajmodels.relabelling import other_candidate
 
 
 class MMA(nn.Module):
@@ -58,9 +62,15 @@ def _loss(logits: Tensor, batch: MatchingBatch) -> Tensor:
     )
 
 
+def _relabel(batch: MatchingBatch, _: MatchingBatch, rng: np.random.Generator) -> MatchingBatch:
+    return replace(batch, is_label=other_candidate(batch.is_label, batch.by_point, rng).float())
+
+
 ADAPTER = unlearn.LossAdapter(
     loss=_loss,
     distance=lambda logits, other, batch: batch.by_trip.mean(bernoulli_kl(logits, other)),
     js_distance=lambda logits, other, batch: batch.by_trip.mean(bernoulli_js(logits, other)),
     forward=lambda model, batch: model(batch),
+    relabel=_relabel,
+    embedding="candidate_features",
 )

@@ -1,7 +1,9 @@
 """The TRMMA network and its loss."""
 
+from dataclasses import replace
 from typing import TypeAlias
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,6 +14,7 @@ from trajmodels.nn import (
     Dropout,
     EncoderLayer,
     Linear,
+    Packing,
     bernoulli_js,
     bernoulli_kl,
     feed_forward,
@@ -20,6 +23,7 @@ from trajmodels.recovery.batch import END_FEATURES, LEG_FEATURES, GapBatch, Labe
 from trajmodels.recovery.decoder import Decoder, Output, Path
 from trajmodels.recovery.settings import RecoverySettings
 from trajmodels.recovery.traffic import EDGE_FEATURES
+from trajmodels.relabelling import other_candidate
 
 _Batch: TypeAlias = tuple[GapBatch, Labels]
 
@@ -104,6 +108,23 @@ def _js(output: Output, other: Output, batch: _Batch) -> Tensor:
     return batch[1].choices_by_trip.mean(bernoulli_js(output.logits, other.logits))
 
 
+def _relabel(batch: _Batch, _: _Batch, rng: np.random.Generator) -> _Batch:
+    """Each missing point goes to a random place on another of the legs that it chooses among."""
+    gaps, labels = batch
+    choices = gaps.choices
+    chosen = other_candidate(labels.is_label, Packing(choices.point, choices.offsets.diff()), rng)
+    leg = choices.leg[chosen]
+    low, high = gaps.covered[leg].unbind(1)
+    fraction = low.lerp(high, low.new_tensor(rng.random(len(leg))))
+    return gaps, replace(labels, leg=leg, fraction=fraction, is_label=chosen.float())
+
+
 ADAPTER = unlearn.LossAdapter(
-    loss=_loss, distance=_kl, js_distance=_js, forward=lambda model, batch: model(*batch)[0]
+    loss=_loss,
+    distance=_kl,
+    js_distance=_js,
+    forward=lambda model, batch: model(*batch)[0],
+    relabel=_relabel,
+    embedding="leg",
+    features="start",
 )

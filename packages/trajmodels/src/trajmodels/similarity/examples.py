@@ -46,11 +46,12 @@ class EncoderBatch:
 
 @dataclass(frozen=True, eq=False)
 class SimilarityBatch:
-    """``to_coarser[i]`` lets level ``i`` attend to level ``i + 1``."""
+    """``to_coarser[i]`` lets level ``i`` attend to level ``i + 1``. ``target`` is to be rebuilt."""
 
     encoder: EncoderBatch
     to_coarser: list[Pairing]
     by_trip: Packing
+    target: Tensor
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,7 +92,7 @@ class SimilarityExamples(Examples[Trajectories, SimilarityBatch]):
     def fetch(self, indices: Ints, rng: np.random.Generator) -> SimilarityBatch:
         encoder, (points, fine, coarse) = self._levels(indices)
         to_coarser = [Pairing.of(points, fine), Pairing.of(fine, coarse)]
-        return SimilarityBatch(encoder, to_coarser, Packing.of(points))
+        return SimilarityBatch(encoder, to_coarser, Packing.of(points), encoder.features)
 
     def encoder_batch(self, indices: Ints) -> EncoderBatch:
         """The part of a batch that trip vectors need."""

@@ -1,5 +1,8 @@
 """The BLUE network and its loss."""
 
+from dataclasses import replace
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -117,7 +120,25 @@ def _squared_error(rebuilt: Tensor, target: Tensor, batch: SimilarityBatch) -> T
 
 
 def _loss(rebuilt: Tensor, batch: SimilarityBatch) -> Tensor:
-    return _squared_error(rebuilt, batch.encoder.features, batch)
+    return _squared_error(rebuilt, batch.target, batch)
 
 
-ADAPTER = unlearn.LossAdapter(loss=_loss, distance=_squared_error)
+def _relabel(
+    batch: SimilarityBatch, other: SimilarityBatch, rng: np.random.Generator
+) -> SimilarityBatch:
+    """Each trip is to be rebuilt as one of the other batch's, stretched to its own length."""
+    by_trip = batch.by_trip
+    donors = by_trip.lengths.new_tensor(rng.integers(len(other.by_trip), size=len(by_trip)))
+    donor = by_trip.spread(donors)
+    point = (batch.encoder.levels[0].positions - 1).clamp(min=0)
+    stretched = point * (other.by_trip.lengths[donor] - 1) // by_trip.spread(by_trip.lengths - 1)
+    return replace(batch, target=other.target[other.encoder.levels[0].first[donor] + 1 + stretched])
+
+
+ADAPTER = unlearn.LossAdapter(
+    loss=_loss,
+    distance=_squared_error,
+    relabel=_relabel,
+    embedding="embedding",
+    features="encoders.2",
+)

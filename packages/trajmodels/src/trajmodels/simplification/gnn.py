@@ -78,12 +78,13 @@ class GNN(nn.Module):
 
     def __init__(self, inputs: int, settings: GnnSettings) -> None:
         super().__init__()
+        self.embedding = nn.Identity()  # Where unlearning adds noise to T-BERT's vectors.
         self.first = StarAttention(inputs, settings.heads, settings.width)
         self.dropout = Dropout(settings.dropout)
         self.second = StarAttention(settings.heads * settings.width, 1, settings.width)
 
     def forward(self, stars: Stars) -> Tensor:
-        nodes = self.first.read(stars.points, stars.windows[:, None])
+        nodes = self.first.read(self.embedding(stars.points), stars.windows[:, None])
         hidden = self.first.to_points(*nodes), self.first.to_windows(*nodes, stars.filled)
         nodes = self.second.read(*(self.dropout(F.elu(each)) for each in hidden))
         return F.normalize(self.second.to_points(*nodes), dim=2)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -137,9 +138,26 @@ def _distance(output: list[Tensor], other: list[Tensor], batch: GraphBatch) -> T
     return torch.cat([stars.mean((a - b).square().mean(2)) for a, b, stars in blocks])[batch.rows]
 
 
+def _relabel(batch: GraphBatch, _: GraphBatch, rng: np.random.Generator) -> GraphBatch:
+    """Each point gets the pick and the neighbours of a random point of its window.
+
+    Picks alone would not do: their term has too little gradient to change the model.
+    """
+    blocks = []
+    for stars in batch.blocks:
+        keys = stars.picked.new_tensor(rng.random(stars.picked.shape)).masked_fill(~stars.filled, 2)
+        order = keys.argsort(1)
+        neighbours = stars.neighbours.take_along_dim(order[:, :, None], dim=1)
+        blocks.append(replace(stars, picked=stars.picked.gather(1, order), neighbours=neighbours))
+    return replace(batch, blocks=blocks)
+
+
 ADAPTER = unlearn.LossAdapter(
     loss=_loss,
     distance=_distance,
     forward=lambda model, batch: [model(stars) for stars in batch.blocks],
     audit_loss=_audit_loss,
+    relabel=_relabel,
+    embedding="embedding",
+    features="",  # The output of the whole GNN.
 )

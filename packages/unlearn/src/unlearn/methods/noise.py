@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -43,8 +42,10 @@ class UNSIR(Update):
         embedding, _ = _taps(job)
 
         def impair(batch: Batch) -> None:
-            loss = partial(_loss, job, job.original, batch)
-            noise = _climb(job.original, embedding, loss, self.bound, self.steps)
+            def slopes(noise: list[Tensor]) -> list[Tensor]:
+                return _slopes(_loss(job, job.original, batch), noise)
+
+            noise = _climb(job.original, embedding, slopes, self.bound, self.steps)
             retain_loss = job.on_retain().loss
             with embedding.adding(job.model, noise):
                 noisy_loss = job.on_forget(batch).loss
@@ -58,8 +59,9 @@ class UNSIR(Update):
 class DLFD(Update):
     """Descend Lr on retain batches whose features were first moved away from a forget batch's.
 
-    The noise climbs W − ``loss_weight`` Lr, where W is the Sinkhorn distance between the two
-    batches' features under the cosine cost.
+    The noise follows the sign of ∇W − ``loss_weight`` ∇Lr, where W is the Sinkhorn distance between
+    the two batches' features under the cosine cost. Each gradient is first scaled to length 1, or
+    the loss's unit would decide which of them counts.
 
     Attributes:
         bound: The largest noise, in standard deviations of the embedding.
@@ -86,11 +88,12 @@ class DLFD(Update):
                 _, gone = loss_and_features(next(forget_batches))
             gone = gone[torch.from_numpy(job.rng.permutation(len(gone))[:FORGET_VECTORS])]
 
-            def objective() -> Tensor:
+            def slopes(noise: list[Tensor]) -> list[Tensor]:
                 loss, kept = loss_and_features(batch)
-                return sinkhorn(kept, gone) - self.loss_weight * loss
+                away, worse = _slopes(sinkhorn(kept, gone), noise), _slopes(loss, noise)
+                return [a - self.loss_weight * b for a, b in zip(away, worse, strict=True)]
 
-            noise = _climb(model, embedding, objective, self.bound, self.steps)
+            noise = _climb(model, embedding, slopes, self.bound, self.steps)
             with embedding.adding(model, noise):
                 job.descend(job.on_retain(batch).loss)
 
@@ -120,10 +123,21 @@ def _loss(job: Job, model: nn.Module, batch: Batch) -> Tensor:
     return job.adapter.loss(job.adapter.forward(model, batch), batch).mean()
 
 
+def _slopes(objective: Tensor, noise: list[Tensor]) -> list[Tensor]:
+    """The gradient for the noise, scaled to length 1."""
+    found = torch.autograd.grad(objective, noise, retain_graph=True, materialize_grads=True)
+    length = nn.utils.get_total_norm(found)
+    return [part / length.clamp(min=torch.finfo(length.dtype).tiny) for part in found]
+
+
 def _climb(
-    model: nn.Module, tap: Tap, objective: Callable[[], Tensor], bound: float, steps: int
+    model: nn.Module,
+    tap: Tap,
+    slopes: Callable[[list[Tensor]], list[Tensor]],
+    bound: float,
+    steps: int,
 ) -> list[Tensor]:
-    """Noise at the tap that raises the objective, which runs the model once, in eval mode."""
+    """Noise at the tap that follows the sign of ``slopes``, which runs the model once."""
     noise: list[Tensor] = []
     strides: list[Tensor] = []
 
@@ -136,7 +150,7 @@ def _climb(
     with state.differentiating(model):
         for step in range(steps):
             with tap.adding(model, noise) if step else tap.changing(model, begin):
-                slopes = torch.autograd.grad(objective(), noise, materialize_grads=True)
-            for part, slope, stride in zip(noise, slopes, strides, strict=True):
+                found = slopes(noise)
+            for part, slope, stride in zip(noise, found, strides, strict=True):
                 part.detach().add_(stride * slope.sign())
     return [part.detach() for part in noise]

@@ -21,8 +21,8 @@ from unlearn.trainer import Phase
 class RandLabel(Update):
     """Descend the loss on the retain set and on the forget set with the adapter's wrong targets.
 
-    An example keeps its wrong target for the whole run, and the two sets' batches are shuffled
-    together.
+    An example keeps its wrong target for the whole run, unless its dataset draws it anew. The two
+    sets' batches are shuffled together.
     """
 
     needs = ("relabel",)
