@@ -55,14 +55,15 @@ def attention_weights(ours):
 
 
 def attend(ours, queries, keys, empty):
-    theirs = nn.MultiheadAttention(SETTINGS.width, SETTINGS.heads, batch_first=True)
+    theirs = nn.MultiheadAttention(queries.shape[2], ours.heads, batch_first=True, device="meta")
     inputs = queries, keys, keys, empty
     return torch.func.functional_call(theirs, attention_weights(ours), inputs)[0]
 
 
 def transform(ours, tokens, empty):
-    sizes = SETTINGS.width, SETTINGS.heads, SETTINGS.hidden
-    theirs = nn.TransformerEncoderLayer(*sizes, dropout=0.0, batch_first=True)
+    first = ours.layers[0]
+    sizes = tokens.shape[2], first.attention.heads, first.feed_forward[0].out_features
+    theirs = nn.TransformerEncoderLayer(*sizes, dropout=0.0, batch_first=True, device="meta")
     for layer in ours.layers:
         weights = {f"self_attn.{k}": w for k, w in attention_weights(layer.attention).items()}
         for name, part in {
@@ -93,9 +94,10 @@ def runs_of(places, decimals):
 
 def padded_blue(model, trips, box):
     """Each trip's vector and loss, as the paper describes them."""
+    dtype = model.embedding.cls.dtype
     alone = [trips.take(np.array([i])) for i in range(len(trips))]
-    spatial = [torch.tensor(spatial_features(t, box)).float().double() for t in alone]
-    time = [torch.tensor(time_features(t.time)).float().double() for t in alone]
+    spatial = [torch.tensor(spatial_features(t, box)).float().to(dtype) for t in alone]
+    time = [torch.tensor(time_features(t.time)).float().to(dtype) for t in alone]
     places = [np.column_stack([t.lon, t.lat]) for t in alone]
     embed = model.embedding
     rows = [
