@@ -26,7 +26,7 @@ from trajdata.reading import (
 from trajdata.routes import Routes
 from trajdata.splits import ForgetSplit, Split, forget_area, forget_users, split_trips
 from trajdata.trajectories import Trajectories
-from trajdata.writing import check_writable, write_roads, write_trips
+from trajdata.writing import check_writable, write_roads, write_table, write_trips
 
 __version__ = "0.1.0+trajmu"
 
@@ -71,5 +71,6 @@ __all__ = [
     "wgs84_to_gcj02",
     "write_city",
     "write_roads",
+    "write_table",
     "write_trips",
 ]

@@ -62,6 +62,11 @@ def write_trips(
     _write(_TRIPS, {"points": points}, path)
 
 
+def write_table(columns: Mapping[str, NDArray[Any]], path: str | Path) -> None:
+    """Write any columns of equal length, one of them text, in the formats of `write_trips`."""
+    _write("FROM given", {"given": columns}, path)
+
+
 def write_roads(roads: RoadNetwork, path: str | Path) -> None:
     """Write a row per directed edge: ``edge_id``, ``u``, ``v``, ``highway``, WKT ``geometry``."""
     edges = {

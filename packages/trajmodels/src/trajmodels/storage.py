@@ -40,7 +40,7 @@ def save(value: object, path: str | Path, *, without: tuple[type, ...] = ()) -> 
     tensors: dict[str, Tensor] = {}
     text = json.dumps(_Writer(without, tensors).flatten(value, type(value), ""), indent=1)
     if tensors:
-        _write_tensors(tensors, Path(path).with_suffix(".safetensors"))
+        write_tensors(tensors, Path(path).with_suffix(".safetensors"))
     with replacing(path) as partial:
         partial.write_text(text + "\n", encoding="utf-8")
 
@@ -48,39 +48,40 @@ def save(value: object, path: str | Path, *, without: tuple[type, ...] = ()) -> 
 def load(kind: type[T], path: str | Path, *given: object) -> T:
     """What :func:`save` wrote, on the CPU. A field that the file lacks gets its default."""
     arrays = Path(path).with_suffix(".safetensors")
-    with _reading(path):
+    with reading(path):
         stored = json.loads(Path(path).read_text(encoding="utf-8"))
-        tensors = _read_tensors(arrays) if arrays.exists() else {}
+        tensors = read_tensors(arrays) if arrays.exists() else {}
         reader = _Reader({type(part): part for part in given}, tensors)
         return cast(T, reader.build(stored, kind, ""))
 
 
 def save_weights(model: nn.Module, path: str | Path) -> None:
     """Write a network's parameters and buffers as one safetensors file, whole or not at all."""
-    _write_tensors(model.state_dict(), path)
+    write_tensors(model.state_dict(), path)
 
 
 def load_weights(model: nn.Module, path: str | Path) -> nn.Module:
     """Fill ``model`` with what :func:`save_weights` wrote, and return it in eval mode."""
-    with _reading(path):
-        model.load_state_dict(_read_tensors(path))
+    with reading(path):
+        model.load_state_dict(read_tensors(path))
     return model.eval()
 
 
-def _write_tensors(tensors: Mapping[str, Tensor], path: str | Path) -> None:
+def write_tensors(tensors: Mapping[str, Tensor], path: str | Path) -> None:
     # Copies, since safetensors refuses tensors that share memory.
     own = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
     with replacing(path) as partial:
         partial.write_bytes(safetensors.torch.save(own))
 
 
-def _read_tensors(path: str | Path) -> dict[str, Tensor]:
+def read_tensors(path: str | Path) -> dict[str, Tensor]:
     # Not mapped into memory: the file may be replaced while its arrays are in use.
     return safetensors.torch.load(Path(path).read_bytes())
 
 
 @contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
+def reading(path: str | Path) -> Iterator[None]:
+    """Turn whatever a block finds wrong with this file's content into one ``DataError``."""
     try:
         yield
     except (ValueError, TypeError, LookupError, RuntimeError, safetensors.SafetensorError) as error:

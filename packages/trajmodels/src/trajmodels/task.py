@@ -13,6 +13,7 @@ from torch import nn
 
 import unlearn
 from trajdata import RoadNetwork, Trajectories
+from trajdata.arrays import Ints
 from trajmodels import storage
 from trajmodels.examples import Examples, TripsT
 
@@ -41,6 +42,8 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
     presets: ClassVar[Mapping[str, Any]]
     #: The pre-trained stages that learn from trips, and so see a forget set too.
     learned_stages: ClassVar[tuple[str, ...]] = ()
+    #: Whether a trained model still works, or nearly, on stages learned anew from fewer trips.
+    outlives_stages: ClassVar[bool] = False
     #: How many draws of a batch's randomness an audit averages over.
     audit_draws: ClassVar[int] = 1
     adapter: ClassVar[unlearn.LossAdapter]
@@ -94,6 +97,28 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
     def _build(self) -> nn.Module:
         """A model with fresh weights, drawn from torch's global generator."""
 
+    @classmethod
+    def builds_on(cls, settings: SettingsT) -> "tuple[type[AnyTask], Any] | None":
+        """The task and the settings of the ``base`` that :meth:`pretrain` takes, if any."""
+        return None
+
+    @property
+    def base(self) -> "Trained | None":
+        """The ``base`` that :meth:`pretrain` was given."""
+        return None
+
+    @property
+    def needs_retraining(self) -> bool:
+        """Whether a model is of no use once the stages have been rebuilt."""
+        return bool(self.learned_stages) and not self.outlives_stages
+
+    def rows_used(self, examples: ExamplesT) -> dict[str, Ints]:
+        """For each table of weights that is keyed by place or time, the rows these trips train.
+
+        Forgetting resets all other rows, since no repair on the retained trips would reach them.
+        """
+        return {}
+
     def new_model(self, seed: int) -> nn.Module:
         """An untrained model, started from the pre-trained stages."""
         with seeded(seed):
@@ -105,12 +130,18 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
         validation: ExamplesT,
         *,
         seed: int = 0,
+        checkpoint_at: float | None = None,
         progress: Progress | None = None,
     ) -> unlearn.Result:
         """Train the original model."""
         recipe = self.recipe(validation)
         return unlearn.train(
-            examples, adapter=self.adapter, recipe=recipe, seed=seed, progress=progress
+            examples,
+            adapter=self.adapter,
+            recipe=recipe,
+            seed=seed,
+            checkpoint_at=checkpoint_at,
+            progress=progress,
         )
 
     def to(self, device: Device) -> Self:

@@ -20,11 +20,16 @@ if TYPE_CHECKING:
     from trajmu.report.page import write_report as write_report
     from trajmu.report.provenance import pool as pool
     from trajmu.results import Results as Results
+    from trajmu.scoring.scorer import Scorer as Scorer
+    from trajmu.scoring.scorer import set_means as set_means
+    from trajmu.study.config import read_config as read_config
     from trajmu.study.observer import Observer as Observer
     from trajmu.study.run import evaluate as evaluate
+    from trajmu.study.run import list_jobs as list_jobs
     from trajmu.study.settings import Study as Study
     from trajmu.summary import findings as findings
     from trajmu.tables import format_table as format_table
+    from trajmu.tasks import TaskEntry as TaskEntry
 
 # Imported on first use, so that the command starts at once and only a study loads torch.
 _MODULES = {
@@ -34,17 +39,22 @@ _MODULES = {
     "Receipt": "deletion.receipt",
     "Request": "deletion.request",
     "Results": "results",
+    "Scorer": "scoring.scorer",
     "SettingsError": "errors",
     "Study": "study.settings",
+    "TaskEntry": "tasks",
     "apply": "deletion.applying",
     "evaluate": "study.run",
     "findings": "summary",
     "forget": "deletion.forgetting",
     "format_table": "tables",
     "inspect": "inspection",
+    "list_jobs": "study.run",
     "match_files": "matched",
     "pool": "report.provenance",
     "preview": "deletion.forgetting",
+    "read_config": "study.config",
+    "set_means": "scoring.scorer",
     "train": "deletion.training",
     "write_report": "report.page",
 }

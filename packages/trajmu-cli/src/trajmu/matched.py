@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import trajdata
+from trajdata.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -25,26 +27,34 @@ class Matched:
 
     def write(self, path: str | Path) -> None:
         """A row per point. ``lon`` and ``lat`` are on the road or, if unmatched, the GPS fix."""
-        trips, roads, edge = self.loaded.trips, self.loaded_roads.roads, self.matches.edge
-        placed = edge >= 0
-        lon, lat = trips.lon.copy(), trips.lat.copy()
-        xy = roads.position(edge[placed], self.matches.fraction[placed])
-        lon[placed], lat[placed] = np.round(roads.projection.to_degrees(xy), 7)
-        ways = np.array(["forward", "backward"], dtype=object)
-        direction = ways[self.loaded_roads.backward.astype(np.int64)]
-        nothing = np.array([None])
-        columns = {
-            "lon": lon,
-            "lat": lat,
-            # An unmatched point's edge is -1, and so the value that is added last.
-            "edge_id": np.append(roads.edge_ids, nothing)[edge],
-            "direction": np.append(direction, nothing)[edge],
-            "fraction": self.matches.fraction.round(6),
-            "status": self.matches.status,
-            "gps_lon": trips.lon,
-            "gps_lat": trips.lat,
-        }
+        trips, roads, found = self.loaded.trips, self.loaded_roads, self.matches
+        columns = road_columns(trips, roads.roads, roads.backward, found.edge, found.fraction)
+        columns |= {"status": found.status, "gps_lon": trips.lon, "gps_lat": trips.lat}
         trajdata.write_trips(trips, path, columns)
+
+
+def road_columns(
+    trips: trajdata.Trajectories,
+    roads: trajdata.RoadNetwork,
+    backward: Bools,
+    edge: Ints,
+    fraction: Floats,
+) -> dict[str, NDArray[Any]]:
+    """Each point's place in the road file's terms. One whose edge is -1 stays where it is."""
+    placed = edge >= 0
+    lon, lat = trips.lon.copy(), trips.lat.copy()
+    xy = roads.position(edge[placed], fraction[placed])
+    lon[placed], lat[placed] = np.round(roads.projection.to_degrees(xy), 7)
+    direction = np.array(["forward", "backward"], dtype=object)[backward.astype(np.int64)]
+    nothing = np.array([None])
+    return {
+        "lon": lon,
+        "lat": lat,
+        # An unmatched point's edge is -1, and so the value that is added last.
+        "edge_id": np.append(roads.edge_ids, nothing)[edge],
+        "direction": np.append(direction, nothing)[edge],
+        "fraction": fraction.round(6),
+    }
 
 
 def match_files(

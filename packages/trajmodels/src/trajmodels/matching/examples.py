@@ -18,6 +18,7 @@ POINT_FEATURES = 3
 CANDIDATE_FEATURES = 9
 _DISTANCE_SCALE_M = 15.0
 _TIME_SCALE_S = 1000.0
+_POINTS_PER_PART = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,25 +59,13 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
         kept_share: float,
     ) -> Self:
         xy = roads.projection.to_metres(trips.lon, trips.lat)
-        found = roads.candidates(xy, k=candidates, radius_m=radius_m, grow=True)
-        valid = found.edge >= 0
-        edge, counts = found.edge[valid], valid.sum(axis=1)
-
-        point = np.repeat(xy, counts, axis=0)
         edge_direction = _unit(roads.end_xy - roads.start_xy)
-        direction = edge_direction[edge]
-        to_start, to_end = _unit(roads.start_xy[edge] - point), _unit(roads.end_xy[edge] - point)
-        to_road = _unit(found.xy[valid] - point)
-        features = [
-            np.exp(-0.5 * (found.distance_m[valid] / _DISTANCE_SCALE_M) ** 2),
-            -_dot(direction, to_start),
-            _dot(direction, to_end),
-            _dot(direction, to_road),
-            _dot(to_start, to_end),
-            _dot(to_start, to_road),
-            _dot(to_end, to_road),
+        # In parts, since the working arrays are several times the size of what is kept.
+        parts = [
+            _candidates(part, roads, edge_direction, candidates, radius_m)
+            for part in np.array_split(xy, len(xy) // _POINTS_PER_PART + 1)
         ]
-
+        counts, edge, fraction, features = map(np.concatenate, zip(*parts, strict=True))
         elapsed_s = trips.time - np.repeat(trips.time[trips.offsets[:-1]], trips.lengths)
         return cls(
             source=trips,
@@ -89,8 +78,8 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
             ),
             candidate_offsets=ragged.offsets_of(counts),
             edge=edge,
-            fraction=found.fraction[valid],
-            features=np.stack(features, axis=1, dtype=np.float32),
+            fraction=fraction,
+            features=features,
             edge_direction=edge_direction,
         )
 
@@ -130,6 +119,30 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
             by_point=Packing.of(candidate_offsets),
             by_trip=Packing.of(candidate_offsets[offsets]),
         )
+
+
+def _candidates(
+    xy: Floats, roads: RoadNetwork, edge_direction: NDArray[np.float32], k: int, radius_m: float
+) -> tuple[Ints, Ints, Floats, NDArray[np.float32]]:
+    """The number of each point's candidates, and their edges, fractions and fixed features."""
+    found = roads.candidates(xy, k=k, radius_m=radius_m, grow=True)
+    valid = found.edge >= 0
+    edge, counts = found.edge[valid], valid.sum(axis=1)
+
+    point = np.repeat(xy, counts, axis=0)
+    direction = edge_direction[edge]
+    to_start, to_end = _unit(roads.start_xy[edge] - point), _unit(roads.end_xy[edge] - point)
+    to_road = _unit(found.xy[valid] - point)
+    features = [
+        np.exp(-0.5 * (found.distance_m[valid] / _DISTANCE_SCALE_M) ** 2),
+        -_dot(direction, to_start),
+        _dot(direction, to_end),
+        _dot(direction, to_road),
+        _dot(to_start, to_end),
+        _dot(to_start, to_road),
+        _dot(to_end, to_road),
+    ]
+    return counts, edge, found.fraction[valid], np.stack(features, axis=1, dtype=np.float32)
 
 
 def _unit(vectors: Floats) -> NDArray[np.float32]:

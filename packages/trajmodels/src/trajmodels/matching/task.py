@@ -114,6 +114,10 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
     ) -> MatchedPoints:
         return self.match(model, examples, *_sparse_input(examples, seed))
 
+    def match_trips(self, model: nn.Module, trips: Trajectories) -> MatchedPoints:
+        """Match every point of any trips."""
+        return self.match(model, self.examples(trips), np.arange(trips.n_points), trips.offsets)
+
     def match(
         self, model: nn.Module, examples: MatchingExamples, points: Ints, offsets: Ints
     ) -> MatchedPoints:
@@ -162,6 +166,10 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
             fraction=np.where(found.edge >= 0, found.fraction, nearest.fraction),
         )
         return {"Nearest edge": nearest, "HMM": hmm}
+
+    def rows_used(self, examples: MatchingExamples) -> dict[str, Ints]:
+        by_trip = examples.candidate_offsets[examples.source.offsets]
+        return {"edges.weight": examples.edge[ragged.gather(by_trip, examples.rows)[0]]}
 
     def _build(self) -> MMA:
         return MMA(torch.from_numpy(self.edge_vectors), self.settings)

@@ -22,10 +22,10 @@ from trajdata import (
 )
 from trajdata.arrays import Floats, Ints
 from trajmodels.examples import chunks
-from trajmodels.matching import Matching
+from trajmodels.matching import Matching, MatchingSettings
 from trajmodels.matching.model import MMA
 from trajmodels.matching.task import with_labels
-from trajmodels.recovery.batch import GapBatch, by_step, longest_first
+from trajmodels.recovery.batch import GapBatch, by_step, hour_slot, longest_first
 from trajmodels.recovery.examples import RecoveryExamples
 from trajmodels.recovery.gaps import RoutedPoints
 from trajmodels.recovery.model import ADAPTER, TRMMA
@@ -46,6 +46,7 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
     model_name = "TRMMA"
     presets = PRESETS
     learned_stages = ("MMA", "traffic statistics")
+    outlives_stages = True
     audit_draws = 4
     adapter = ADAPTER
 
@@ -57,6 +58,14 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
     @property
     def roads(self) -> RoadNetwork:
         return self.matching.roads
+
+    @property
+    def base(self) -> Trained:
+        return Trained(self.matching, self.mma)
+
+    @classmethod
+    def builds_on(cls, settings: RecoverySettings) -> tuple[type[Matching], MatchingSettings]:
+        return Matching, settings.matching
 
     @classmethod
     def select(
@@ -197,9 +206,12 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
             "Mean travel times": trips.at_pace(self.traffic.travel_s),
         }
 
+    def rows_used(self, examples: RecoveryExamples) -> dict[str, Ints]:
+        trips = examples.trips
+        return {"edges.weight": trips.routes.edges, "hours.weight": hour_slot(trips.time)}
+
     def _routed(self, sparse: Trajectories, observed: Ints, time: Floats) -> RoutedTrips:
-        examples = self.matching.examples(sparse)
-        found = self.matching.match(self.mma, examples, np.arange(sparse.n_points), sparse.offsets)
+        found = self.matching.match_trips(self.mma, sparse)
         return RoutedTrips.of(
             sparse,
             self.roads,

@@ -30,6 +30,7 @@ class Similarity(Task[SimilaritySettings, Trajectories, SimilarityExamples, Trip
     model_name = "BLUE"
     presets = PRESETS
     learned_stages = ("the bounding box",)
+    outlives_stages = True
     adapter = ADAPTER
 
     settings: SimilaritySettings

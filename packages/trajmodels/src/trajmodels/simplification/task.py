@@ -106,11 +106,17 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
         validation: SimplificationExamples,
         *,
         seed: int = 0,
+        checkpoint_at: float | None = None,
         progress: Progress | None = None,
     ) -> unlearn.Result:
         """Train the last GNN, on the picks of the pre-trained diffusion model."""
         return unlearn.train(
-            examples, adapter=ADAPTER, recipe=self._last_round(), seed=seed, progress=progress
+            examples,
+            adapter=ADAPTER,
+            recipe=self._last_round(),
+            seed=seed,
+            checkpoint_at=checkpoint_at,
+            progress=progress,
         )
 
     def importance(self, model: nn.Module, examples: SimplificationExamples) -> Floats:

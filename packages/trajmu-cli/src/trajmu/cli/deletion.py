@@ -1,0 +1,177 @@
+"""``trajmu train``, ``trajmu apply`` and ``trajmu forget``."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import click
+
+from trajmu.cli.display import note, progress_bars
+from trajmu.cli.inputs import reader_options, show_account
+from trajmu.devices import DEVICES
+
+_device = click.option(
+    "--device", type=click.Choice(DEVICES, case_sensitive=False), default="cpu", show_default=True
+)
+_seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
+
+
+@contextmanager
+def _steps() -> Iterator[Callable[[str, float], None]]:
+    """One bar, which takes the name of the step that is running."""
+    from unlearn import Diverged
+
+    with progress_bars() as bars:
+        bar = bars.add_task("Preparing the trips", total=1)
+        try:
+            yield lambda step, share: bars.update(bar, description=step, completed=share)
+        except Diverged as error:
+            raise click.ClickException(
+                f"training failed, and nothing was written: {error}"
+            ) from None
+
+
+def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    try:
+        lon, lat, radius_m = map(float, text.split(","))
+    except ValueError:
+        raise click.BadParameter(f"expected such as -8.61,41.15,500, not {text!r}") from None
+    return lon, lat, radius_m
+
+
+def _moment(text: str | None, zone: str | None) -> datetime | None:
+    """A date that states no zone is in that of the trips' own times."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment if moment.tzinfo or not zone else moment.replace(tzinfo=ZoneInfo(zone))
+    except (ValueError, LookupError, OSError):
+        raise click.UsageError(
+            f"--before takes a date such as 2024-03-01 or 2024-03-01T12:00+01:00, not {text!r}"
+            + (f" in the zone {zone!r}" if zone else "")
+        ) from None
+
+
+@click.command()
+@click.argument("trips")
+@click.option(
+    "--task",
+    required=True,
+    metavar="NAME",
+    help="similarity, simplification, matching or recovery.",
+)
+@click.option("--roads", metavar="PATH", help="The road network, for matching and recovery.")
+@click.option(
+    "--preset", default="standard", metavar="NAME", help="quick, standard (default) or paper."
+)
+@click.option("--out", metavar="MODEL", required=True, help="The folder to write.")
+@_seed
+@_device
+@_overwrite
+@reader_options
+def train(trips: str, out: str, task: str, reading: dict[str, Any], **options: Any) -> None:
+    """Train a model on TRIPS, and write it as a folder."""
+    from trajmu.deletion import training
+    from trajmu.deletion.receipt import describe_values
+
+    with _steps() as progress:
+        done = training.train(
+            trips, out, task=task.lower(), progress=progress, **options, **reading
+        )
+    note(f"Read {trips}")
+    show_account(done.account)
+    click.echo(
+        f"Wrote {out}: trained on {len(done.split.train):,} trips in "
+        f"{done.folder.card.training_s:.1f} s, with {len(done.split.unseen):,} held out\n"
+        f"On its test trips: {describe_values(done.quality)}"
+    )
+
+
+@click.command()
+@click.argument("model")
+@click.argument("trips")
+@click.option("--out", metavar="FILE", required=True, help="A .csv, .parquet or .geojson.")
+@click.option("--neighbours", type=int, metavar="N", help="Similarity: per trip.  [default: 5]")
+@click.option("--rate", type=float, help="Simplification: the share of points to keep.")
+@click.option(
+    "--every-s", type=float, metavar="S", help="Recovery: between points.  [default: as trained]"
+)
+@_device
+@_overwrite
+@reader_options
+def apply(model: str, trips: str, out: str, reading: dict[str, Any], **options: Any) -> None:
+    """Do MODEL's job on TRIPS: embed, simplify, match or recover them."""
+    from trajmu.deletion import applying
+
+    done = applying.apply(model, trips, out, **options, **reading)
+    note(f"Read {trips}")
+    show_account(done.account)
+    counts = done.output.counts
+    things = f"{sum(counts.values()):,} {'points' if done.output.per_point else 'trips'}"
+    click.echo(f"Wrote {things} to {out}: " + ", ".join(f"{n:,} {s}" for s, n in counts.items()))
+
+
+@click.command()
+@click.argument("model")
+@click.argument("trips")
+@click.argument("more_ids", nargs=-1, metavar="")
+@click.option("--user", "users", multiple=True, metavar="ID...", help="Every trip of these users.")
+@click.option("--trip", "trip_ids", multiple=True, metavar="ID...", help="These trips.")
+@click.option("--area", metavar="LON,LAT,RADIUS_M", callback=_area, help="Every trip that enters.")
+@click.option("--before", metavar="DATE", help="Every trip that starts earlier.")
+@click.option("--out", metavar="MODEL", help="The folder to write. Its receipt goes beside it.")
+@click.option("--method", default="regrow", show_default=True, metavar="NAME")
+@click.option("--dry-run", is_flag=True, help="List the trips that would go, and write nothing.")
+@_seed
+@_device
+@_overwrite
+@reader_options
+def forget(
+    model: str,
+    trips: str,
+    more_ids: tuple[str, ...],
+    users: tuple[str, ...],
+    trip_ids: tuple[str, ...],
+    area: tuple[float, float, float] | None,
+    before: str | None,
+    out: str | None,
+    dry_run: bool,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Write a copy of MODEL that has forgotten some trips, and a receipt.
+
+    TRIPS holds those that MODEL was trained on, the ones to forget included.
+    """
+    if more_ids and not (users or trip_ids):
+        raise click.UsageError(f"unexpected argument {more_ids[0]!r}")
+    if out is None and not dry_run:
+        raise click.UsageError("name the new model's folder with --out, or use --dry-run")
+    moment = _moment(before, reading.get("timezone"))
+
+    from trajmu.deletion import forgetting
+    from trajmu.deletion.receipt import describe_counts
+    from trajmu.deletion.request import Request
+
+    users, trip_ids = (ids and ids + more_ids for ids in (users, trip_ids))
+    request = Request(users=users, trips=trip_ids, area=area, before=moment)
+    if out is not None and not dry_run:
+        with _steps() as progress:
+            receipt = forgetting.forget(
+                model, trips, request, out, progress=progress, **options, **reading
+            )
+        click.echo(receipt)
+        return
+    found = forgetting.preview(model, trips, request, method=options["method"], **reading)
+    click.echo(f"Would remove {describe_counts(found.counts(found.going))}")
+    if found.doubtful.any():
+        lacking = describe_counts(found.counts(found.doubtful))
+        click.echo(f"and {lacking} that the file lacks and that may fall under the request")
+    click.echo(f"Would keep {describe_counts(found.counts(~found.going & ~found.doubtful))}")
+    click.echo("\n".join(f"  {name!r}" for name in found.trip_ids))

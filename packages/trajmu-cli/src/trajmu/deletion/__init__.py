@@ -1,0 +1,1 @@
+"""A model in use: training it, applying it, and making it forget."""
