@@ -16,7 +16,8 @@ def format_table(results: Results, cell: Record) -> str:
     blocks = [[_entries(row, cell) for row in block] for block in (retrains, others, baselines)]
 
     lines = [line for block in blocks for line in block]
-    columns = list(max(lines, key=len))
+    fullest = max(lines, key=len)
+    columns = list(fullest)
     header = [{column: column[part] for column in columns} for part in (0, 1)]
     lines += header
     widths = {column: max(len(line.get(column, "")) for line in lines) for column in columns}

@@ -111,6 +111,8 @@ def page(tmp_path_factory, made, hostile):
     methods = crowd | {hostile: (5, 0.8, 0.5), "$x^2$<b>": (30, 0.8, 0.6), "W" * 90: (50, 0.8, 0.7)}
     results = made(methods, [hostile], ["matching", hostile], ["user", "area"], seeds=[0, 1])
     results.provenance["notes"] = [hostile]
+    for row in results.rows:
+        row["canaries"] = {"right": 6, "wrong": 4, "p_value": 0.75}
     results.save(folder)
     trips = trajdata.generate_city(n_trips=60, size_m=1000).trips
     sets = trajdata.forget_area(trips, trajdata.split_trips(len(trips), seed=0), 0.3)
@@ -143,6 +145,11 @@ def test_it_fits_the_screen(browser, page, width):
     assert min(figures) > 300
     # A table that is too wide scrolls, and its names leave room for the numbers.
     assert max(each(browser, "tbody th", "e.offsetWidth")) < 0.6 * width
+
+
+def test_on_a_desktop_no_chart_cuts_its_table_off(browser, page):
+    browser.open(page, DESKTOP)
+    assert each(browser, ".leak .scroll", "e.scrollWidth - e.clientWidth") == [0] * 4
 
 
 def test_a_crowd_of_methods_keeps_its_labels_apart(browser, page):

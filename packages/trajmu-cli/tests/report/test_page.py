@@ -47,6 +47,15 @@ def test_a_plug_in_task_has_its_own_metric_and_direction(made, text_of):
     assert "With one seed" not in text
 
 
+def test_a_finding_says_what_speaks_against_it(made, text_of):
+    results = made()
+    rows = {row["method"]: row for row in results.rows}
+    rows["good"]["canaries"] = {"right": 10, "wrong": 0, "p_value": 0.002}
+    rows["retrain"]["audit"]["verdict"] = "remembers"
+    text = text_of(results)
+    assert "But the canaries show a trace in 1 of 1 runs. The audit flags Retrain itself" in text
+
+
 def test_without_an_audit(made, text_of):
     results = made()
     for row in results.rows:

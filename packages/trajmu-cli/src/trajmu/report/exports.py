@@ -41,7 +41,10 @@ def as_csv(table: Table) -> str:
         for index in range(len(table.columns))
         for part in dict.fromkeys(["", *(part for row in rows for part in row.entries[index].data)])
     ]
-    header = ["Method", *(f"{_name(table.columns[i])} {part}".rstrip() for i, part in parts)]
+    header: list[float | str | None] = [
+        "Method",
+        *(f"{_name(table.columns[i])} {part}".rstrip() for i, part in parts),
+    ]
     body = [[row.label, *(row.entries[i].data.get(part) for i, part in parts)] for row in rows]
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")

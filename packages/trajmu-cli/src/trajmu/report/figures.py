@@ -1,7 +1,6 @@
 """The report's two kinds of figure, as SVG that goes straight into the page."""
 
 import io
-import itertools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -14,8 +13,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.ticker import MultipleLocator
 from matplotlib.transforms import Bbox
 
+from trajdata.arrays import Floats
 from trajmu.names import printable
 from trajmu.pooling import Cells, Measure, figure, labels, time_share
 from trajmu.report.leaks import tone
@@ -49,6 +50,8 @@ _STYLE = {
 }
 _LONGEST_LABEL = 24
 _LEAST_COST = 1e-4
+_LABEL_GAPS_PT = range(6, 90, 9)
+_DIRECTIONS = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]
 
 
 class _Point(NamedTuple):
@@ -80,7 +83,7 @@ def leak_chart(cells: Cells) -> str | None:
         ticks = [tick for tick in ticks if left <= tick <= right]
         axes.set_xticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
         axes.minorticks_off()
-        axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+        axes.yaxis.set_major_locator(MultipleLocator(0.1 if top - bottom > 0.25 else 0.05))
         axes.set(xlabel="Time, as a share of Retrain's", ylabel="Leak (audit AUC)")
 
         taken = [_level(axes, 0.5, "solid")]
@@ -121,8 +124,9 @@ def _draw_points(axes: Axes, points: Sequence[_Point], taken: list[Bbox]) -> Non
     crowding = np.exp(-np.linalg.norm(places[:, None] - places, axis=2) / 30).sum(axis=1)
     for index in np.argsort(-crowding):
         point = points[index]
-        offset, far = _free_place(places[index], _size(point.label), taken, axes.bbox)
-        taken.append(_label(axes, point.label, (point.cost, point.auc), offset, line=far))
+        others = np.delete(places, index, axis=0)
+        offset, line = _free_place(places[index], _size(point.label), taken, others, axes.bbox)
+        taken.append(_label(axes, point.label, (point.cost, point.auc), offset, line=line))
 
 
 def _size(label: str) -> tuple[float, float]:
@@ -131,22 +135,28 @@ def _size(label: str) -> tuple[float, float]:
 
 
 def _free_place(
-    at: Sequence[float], size: tuple[float, float], taken: list[Bbox], frame: Bbox
+    at: Floats, size: tuple[float, float], taken: list[Bbox], others: Floats, frame: Bbox
 ) -> tuple[tuple[float, float], bool]:
-    """The offset of the nearest place where a label covers least, and whether that is far."""
-    directions = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]
-    gap, direction = map(
-        np.array, zip(*itertools.product(range(6, 90, 11), directions), strict=True)
-    )
+    """The offset of the best place for a point's label, and whether it needs a line to the point.
+
+    It is near, covers nothing that is ``taken``, and isn't mistaken for one of the ``others``.
+    """
+    gap = np.repeat(_LABEL_GAPS_PT, len(_DIRECTIONS))
+    direction = np.tile(_DIRECTIONS, (len(_LABEL_GAPS_PT), 1))
     half = np.divide(size, 2)
-    offsets = direction * (gap[:, None] + half) - 3 * direction * direction.all(1)[:, None]
-    low, high = at + offsets - half, at + offsets + half
-    others = np.array([box.get_points() for box in taken])
-    overlap = np.minimum(high[:, None], others[:, 1]) - np.maximum(low[:, None], others[:, 0])
+    offsets = direction * (half + (gap / np.hypot(*direction.T))[:, None])
+    low, high = (at + offsets - half)[:, None], (at + offsets + half)[:, None]
+
+    boxes = np.array([box.get_points() for box in taken])
+    overlap = np.minimum(high, boxes[:, 1]) - np.maximum(low, boxes[:, 0])
     covered = overlap.clip(0).prod(axis=2).sum(axis=1)
-    outside = ((low < frame.min) | (high > frame.max)).any(axis=1)
-    best = np.argmin(covered + 1e6 * outside + 0.2 * gap)
-    return tuple(offsets[best]), bool(gap[best] > gap[0])
+    outside = np.sum((low < frame.min) | (high > frame.max), axis=(1, 2))
+    mistakable = np.sum(np.linalg.norm(others - others.clip(low, high), axis=2) < 9, axis=1)
+    far = gap > gap[0]
+    # A line straight up or down would hide in the interval's bar.
+    hidden = far & (direction[:, 0] == 0)
+    best = np.argmin(1e6 * outside + covered + 4 * mistakable + 4 * hidden + 0.25 * gap)
+    return tuple(offsets[best]), bool(far[best] or mistakable[best])
 
 
 def _label(

@@ -7,6 +7,7 @@ from trajmu.pooling import RETRAINS, Cells, Measure, figure, labels, split, time
 from trajmu.report.paper import metric_direction
 from trajmu.report.provenance import listed
 from trajmu.report.table import Column, Entry, Table, column_of, measured, method_blocks, tabulate
+from trajmu.results import Record
 from trajmu.summary import quality, tally, trace, verdicts
 
 CANARY_LEVEL = 0.05
@@ -21,7 +22,7 @@ def leak_table(table_number: str, heading: str, cells: Cells) -> Table:
             Column("AUC", lambda name: _auc(cells, name)),
             Column("Verdict", lambda name: _verdict(cells, name), numeric=False),
         ]
-    if any(row["canaries"] for cell in cells for row in cell.rows.values()):
+    if has_canaries(cells):
         columns.append(Column("Canaries found", lambda name: _canaries(cells, name)))
     unseen = Measure(cells, figure("metrics", "unseen", metric))
     columns.append(column_of(f"Unseen {metric_name(metric)}", unseen))
@@ -42,6 +43,14 @@ def leak_table(table_number: str, heading: str, cells: Cells) -> Table:
 
 def audited(cells: Cells) -> bool:
     return any(verdicts(cells, name) for name in labels(cells))
+
+
+def has_canaries(cells: Cells) -> bool:
+    return any(canary_tests(cells, name) for name in labels(cells))
+
+
+def canary_tests(cells: Cells, name: str) -> list[Record]:
+    return [row["canaries"] for cell in cells if (row := cell.row(name)) and row["canaries"]]
 
 
 def _auc(cells: Cells, name: str) -> Entry:
@@ -73,7 +82,7 @@ def _quality(cells: Cells, name: str) -> Entry:
 
 def _canaries(cells: Cells, name: str) -> Entry:
     """A seed's cells share their canaries, so their tests are counted and never merged."""
-    tests = [row["canaries"] for cell in cells if (row := cell.row(name)) and row["canaries"]]
+    tests = canary_tests(cells, name)
     right = sum(test["right"] for test in tests)
     guesses = right + sum(test["wrong"] for test in tests)
     if not guesses:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from trajmu.names import metric_name, number, title
-from trajmu.pooling import Cells, Measure, figure, labels, split
+from trajmu.pooling import Cells, Measure, distinct, figure, labels, split
+from trajmu.report.leaks import CANARY_LEVEL, canary_tests
 from trajmu.report.provenance import runs
 from trajmu.results import Results, higher_is_better
 from trajmu.summary import Finding, finding, tally, trace
@@ -46,8 +47,11 @@ def _evidence(cells: Cells, found: Finding) -> list[str]:
         sentences.append(f"Unseen {metric_name(metric)}: {scores}.")
     if found.method and len(cells) > 1:
         sentences.insert(0, f"{tally(cells, found.method)}.")
+    tests = canary_tests(cells, found.method) if found.method else []
+    if caught := sum(test["p_value"] < CANARY_LEVEL for test in tests):
+        sentences.append(f"But the canaries show a trace in {caught} of {len(tests)} runs.")
     if trace(cells, "retrain") == "flagged":
-        sentences.append("The audit flags Retrain itself.")
+        sentences.append(f"The audit flags Retrain itself ({tally(cells, 'retrain')}).")
     return sentences
 
 
@@ -83,9 +87,12 @@ def run_caveats(results: Results, cells: Cells) -> list[str]:
         caveats.append(
             "The quick preset shows the parts at work, but is too small for conclusions."
         )
-    seeded = [len(seeds) > 1 for seeds in split(cells, "dataset", "task", "scenario", "ratio")]
-    if cells and not any(seeded):
-        caveats.append("With one seed, only the gap between the two retrains shows the noise.")
+    tasks = split(cells, "task")
+    if single := [some[0]["task"] for some in tasks if len(distinct(some, "seed")) == 1]:
+        where = f" in {', '.join(single)}" if len(single) < len(tasks) else ""
+        caveats.append(
+            f"With one seed{where}, only the gap between the two retrains shows the noise."
+        )
     rows = [row for cell in cells for row in cell.rows.values()]
     if failed := dict.fromkeys(row["label"] for row in rows if row["failed"]):
         caveats.append(f"Failed at least once: {', '.join(failed)}.")

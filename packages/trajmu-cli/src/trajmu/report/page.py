@@ -12,7 +12,7 @@ from trajmu.names import printable, title
 from trajmu.pooling import Cells, cells_of, distinct, split
 from trajmu.report import figures, opening
 from trajmu.report.exports import write_tables
-from trajmu.report.leaks import audited, baseline_table, leak_table
+from trajmu.report.leaks import audited, baseline_table, has_canaries, leak_table
 from trajmu.report.maps import FEWEST_USERS, read_map
 from trajmu.report.paper import by_task, paper_tables
 from trajmu.report.provenance import facts, listed, pool
@@ -86,6 +86,7 @@ def write_report(folder: str | Path, *more: str | Path, out: str | Path | None =
         seeded=len(distinct(cells, "seed")) > 1,
         leaks=leaks,
         audited=audited(cells),
+        canaries=has_canaries(cells),
         baselines=baselines,
         facts=facts(results, cells),
     )

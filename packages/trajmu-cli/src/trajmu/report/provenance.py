@@ -81,15 +81,15 @@ def _facts(results: Results, cells: Cells) -> Iterator[tuple[str, str, Any]]:
         first = some[0]
         trips = ", ".join(f"{_span([c['trips'][on] for c in some])} {on}" for on in SETS)
         term = f"{title(first['task'])}, {title(first['scenario'])}, ratio {first['ratio']:g}"
-        yield f"Trips of {first['dataset']}", term, f"{trips}; {listed('seed', some)}"
+        yield f"Trips: {first['dataset']}", term, f"{trips}; {listed('seed', some)}"
     for run in runs(results):
         for name, dataset in run["datasets"].items():
-            yield f"Reading {name}", "Hash", dataset["data_hash"]
-            yield f"Reading {name}", "Dropped", _dropped(dataset.get("dropped", {}))
-            yield f"Reading {name}", "Notes", " ".join(dataset.get("notes", ()))
+            yield f"Trips: {name}", "Hash of the data", dataset["data_hash"]
+            yield f"Cleaning: {name}", "Dropped", _dropped(dataset.get("dropped", {}))
+            yield f"Cleaning: {name}", "Notes", " ".join(dataset.get("notes", ()))
     for cell in cells:
         term = f"Dropped for {cell['task']}"
-        yield f"Reading {cell['dataset']}", term, _dropped(cell["dropped"])
+        yield f"Cleaning: {cell['dataset']}", term, _dropped(cell["dropped"])
     for run in runs(results):
         for key, value in run["settings"].items():
             if key not in _GRID:

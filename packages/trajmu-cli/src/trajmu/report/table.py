@@ -13,7 +13,7 @@ Order: TypeAlias = Callable[[str], float | None]
 PARTIAL_MARK, NOISE_MARK = "†", "~"
 _LEGEND = {
     NOISE_MARK: "As close to Retrain as the second Retrain is, so ranks among them are noise.",
-    PARTIAL_MARK: "From only some of the runs: in the others it failed, wasn't run or is undefined.",
+    PARTIAL_MARK: "From only some runs: in the others it failed, wasn't run or is undefined.",
 }
 
 
