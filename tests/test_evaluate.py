@@ -131,13 +131,18 @@ def test_the_area_scenario_on_long_trips():
         ("{city}/trips.csv --canaries 200", "more than half"),
         ("{city}/trips.csv --out empty.csv/results", "Not a directory"),
         ("{city}/trips.csv --scenario area --centre 100,10", "km from the nearest"),
+        ("{city}/trips.csv --task matchng", "did you mean 'matching'"),
+        ("{city}/trips.csv --jobs 2 --scheduler 127.0.0.1:1", "not both"),
+        ("--config absent.toml", "No such file"),
         ("--max-trips 5", "--max-trips needs a file of trips"),
         ("--roads far.csv", "--roads needs a file of trips"),
     ],
 )
 def test_bad_input_is_named_before_any_training(arguments, message, city, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("trajmu.study.run.run_jobs", lambda *_, **__: pytest.fail("it trained"))
+    monkeypatch.setattr(
+        "trajmu.study.jobs.Schedule.run", lambda *_, **__: pytest.fail("it trained")
+    )
     (tmp_path / "empty.csv").touch()
     (tmp_path / "far.csv").write_text('u,v,geometry\n1,2,"LINESTRING (100 10, 100.01 10)"\n')
     result = invoke(*(word.format(city=city) for word in arguments.split()))

@@ -1,14 +1,19 @@
 """``trajmu evaluate``."""
 
+import signal
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from trajmu.cli.display import note, progress_bars, show_dropped
+from trajmu.cli.display import progress_bars
 from trajmu.cli.inputs import reader_options
+from trajmu.devices import DEVICES
 from trajmu.study.settings import PRESETS, SCENARIOS, VARIANTS, Study
-from trajmu.tasks import TASKS
+from trajmu.tasks import STUDY_TASKS, TASKS
 
 
 def _lon_lat(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, float] | None:
@@ -29,14 +34,23 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.argument("trips", required=False)
 @click.option("--roads", metavar="PATH", help="The road network, for matching and recovery.")
 @click.option(
-    "--task", "tasks", multiple=True, type=_choice(*TASKS), help="Default: all that can run."
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A study in TOML. Other options, and TRIPS, replace what it says.",
+)
+@click.option(
+    "--task",
+    "tasks",
+    multiple=True,
+    metavar="NAME",
+    help=f"{', '.join(STUDY_TASKS)}, or a plug-in's. Default: those of the four that can run.",
 )
 @click.option(
     "--method",
     "methods",
     multiple=True,
     metavar="NAME",
-    help="Default: all. Retrain and the controls always run.",
+    help="A name, or 'all'. Default: the study's ten and Regrow. The controls always run.",
 )
 @click.option(
     "--scenario",
@@ -93,42 +107,85 @@ def _choice(*names: str) -> click.Choice[str]:
     help="Default: a folder under ./results, named for the run.",
 )
 @click.option(
+    "--store",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where finished jobs are kept. Default: jobs, in --out or else in ./results.",
+)
+@click.option(
     "--jobs", type=int, metavar="N", help="Worker processes. Default: one a core, up to 8."
 )
+@click.option(
+    "--device",
+    type=_choice(*DEVICES),
+    default="cpu",
+    show_default=True,
+    help="Where models run. auto takes CUDA, else MPS, else the CPU.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
+@click.option("--dry-run", is_flag=True, help="List the jobs, and run none.")
 @reader_options
+@click.pass_context
 def evaluate(
+    context: click.Context,
+    /,
     trips: str | None,
     roads: str | None,
+    config: Path | None,
     out: Path | None,
+    store: Path | None,
     jobs: int | None,
+    device: str,
+    scheduler: str | None,
+    dry_run: bool,
     reading: dict[str, Any],
     **settings: Any,
 ) -> None:
     """Train, forget by each method, and compare with retraining.
 
-    Without TRIPS it runs on a generated city. --task, --method, --scenario, --ratio and --seed may
-    be repeated.
+    Without TRIPS or --config it runs on a generated city. --task, --method, --scenario, --ratio and
+    --seed may be repeated. Running the same command again does only what is missing.
     """
-    study = Study(**settings)
     if trips is None and (roads or reading):
         option = "roads" if roads else next(iter(reading)).replace("_", "-")
         raise click.ClickException(f"--{option} needs a file of trips, and none was given")
+    settings["tasks"] = [task if task in TASKS else task.lower() for task in settings["tasks"]]
 
-    from trajmu.cli.terminal import Terminal
+    from trajmu.cli.terminal import Terminal, announced
     from trajmu.dataset import Dataset
     from trajmu.study import run
     from trajmu.summary import findings
 
-    dataset = Dataset.city() if trips is None else Dataset.read(trips, roads, **reading)
-    note(f"{dataset.name}: {len(dataset.trips):,} trips")
-    if dataset.generated:
-        note("  These trips are not real. Name a file to use your own.")
-    show_dropped(dataset.dropped)
-    for text in dataset.notes:
-        note(f"  {text}")
-    out = out or run.default_folder(dataset, study)
+    datasets: Iterable[Dataset] | None = None
+    if config is None:
+        study = Study(**settings)
+    else:
+        from trajmu.study.config import read_config
+
+        source = context.get_parameter_source
+        given = {k: v for k, v in settings.items() if source(k) is not ParameterSource.DEFAULT}
+        datasets, study = read_config(config, **given)
+    if trips is not None:
+        datasets, study = [Dataset.read(trips, roads, **reading)], replace(study, per_dataset={})
+    datasets = announced(datasets or [Dataset.city()])
+    store = store or (out or run.DEFAULT_PARENT) / run.STORE_NAME
+
+    # A batch system's request to stop is handled as Ctrl-C is.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    context.call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
     with progress_bars() as bars:
-        results = run.evaluate(dataset, study, out=out, jobs=jobs, observer=Terminal(bars))
+        where: dict[str, Any] = {"store": store, "scheduler": scheduler, "device": device}
+        if dry_run:
+            for title, to_do in run.list_jobs(datasets, study, **where, observer=Terminal(bars)):
+                click.echo(f"{'to do' if to_do else 'done '}  {title}")
+            return
+        results = run.evaluate(
+            datasets,
+            study,
+            out=out or run.default_folder,
+            jobs=jobs,
+            **where,
+            observer=Terminal(bars),
+        )
     if study.audit:
         click.echo("\n".join(findings(results).values()))
     if any(row["failed"] for row in results.rows if row["method"] in ("original", "retrain")):

@@ -1,12 +1,28 @@
 """A running study, as the terminal shows it."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
 import click
 from rich.progress import Progress, TaskID
 
-from trajmu.cli.display import note
+from trajmu.cli.display import note, show_dropped
+from trajmu.dataset import Dataset
 from trajmu.results import Record, Results
 from trajmu.study.observer import Observer
 from trajmu.tables import format_table
+
+
+def announced(datasets: Iterable[Dataset]) -> Iterator[Dataset]:
+    """The same datasets, each with a few lines on what was read."""
+    for dataset in datasets:
+        note(f"{dataset.name}: {len(dataset.trips):,} trips")
+        if dataset.generated:
+            note("  These trips are not real. Name a file to use your own.")
+        show_dropped(dataset.dropped)
+        for text in dataset.notes:
+            note(f"  {text}")
+        yield dataset
 
 
 class Terminal(Observer):
@@ -17,7 +33,8 @@ class Terminal(Observer):
         self.shown: dict[str, TaskID] = {}
 
     def note(self, text: str) -> None:
-        note(text)
+        with self._above_the_bars():
+            note(text)
 
     def progress(self, share: float, running: dict[str, float]) -> None:
         self._show({"study": share} | running)
@@ -31,8 +48,13 @@ class Terminal(Observer):
             self.bars.update(self.shown[title], completed=done)
 
     def table(self, results: Results, cell: Record) -> None:
+        with self._above_the_bars():
+            click.echo(format_table(results, cell) + "\n")
+
+    @contextmanager
+    def _above_the_bars(self) -> Iterator[None]:
         self._show({})  # Bars that start again would erase as many lines as they last took.
         self.bars.refresh()
         self.bars.stop()
-        click.echo(format_table(results, cell) + "\n")
+        yield
         self.bars.start()

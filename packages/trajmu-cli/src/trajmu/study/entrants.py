@@ -1,6 +1,8 @@
 """The rows of a table: Retrain, the three controls, and the methods that were asked for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from typing import Any
 
 import unlearn
 from trajmu.errors import SettingsError
@@ -25,17 +27,27 @@ _ALWAYS = (RETRAIN, ORIGINAL, SECOND_RETRAIN, SHORT_RETRAIN)
 
 def entrants(study: Study) -> list[Entrant]:
     found = {entrant.name: entrant for entrant in _ALWAYS}
-    for wanted in study.methods or unlearn.DEFAULT_METHODS:
+    for wanted in _spelt_out(study):
         if isinstance(wanted, str):
-            try:
-                method = unlearn.get(wanted, study.variant)
-            except unlearn.SetupError as error:
-                raise SettingsError(str(error)) from None
+            method = get_method(wanted, study.variant)
             entrant = Entrant(method.name, method.label, method)
         else:
             entrant = _with_own_settings(wanted, study.variant)
         found.setdefault(entrant.name, entrant)
     return list(found.values())
+
+
+def get_method(name: str, variant: str, **settings: Any) -> unlearn.Method:
+    try:
+        return unlearn.get(name, variant, **settings)
+    except unlearn.SetupError as error:
+        raise SettingsError("; ".join(error.problems)) from None
+
+
+def _spelt_out(study: Study) -> Iterator[str | unlearn.Method]:
+    for wanted in study.methods or unlearn.DEFAULT_METHODS:
+        is_all = isinstance(wanted, str) and wanted.lower() == "all"
+        yield from unlearn.method_names() if is_all else [wanted]
 
 
 def _with_own_settings(method: unlearn.Method, variant: str) -> Entrant:

@@ -1,140 +1,185 @@
-"""Running a graph of jobs on worker processes."""
+"""A graph of jobs, and running those of them that the store lacks."""
 
-import os
-import queue
-import signal
-import threading
-import time
-from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-import loky
+import cloudpickle
 
-_WORKER_ENVIRONMENT = {
-    # Two processes of one thread outrun one of two, and the numbers don't depend on the cores.
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # glibc would hand each batch's tensors back to the kernel and fault them in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-}
+from trajmu.results import Record
+from trajmu.study import execution
+from trajmu.study.fingerprint import Fingerprints
+from trajmu.study.observer import Observer
+from trajmu.study.store import Entry, Keyed, Outcome
+from trajmu.study.workers import Workers
+
 _POLL_S = 0.25
+_DIED = "its worker died each time, most likely for lack of memory: try fewer --jobs or --max-trips"
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A call of ``function(**arguments, progress=...)``, with jobs standing for their results.
+    """A call of ``function(**arguments, folder=..., progress=...)``.
 
-    ``cost`` is a rough share of one training. It only weighs the job in the progress shown.
+    The function writes any files to ``folder``, and returns a record of what it found.
+
+    Attributes:
+        needs: The other jobs' entries, wherever they stand in the arguments.
+        cost: A rough share of one training. It only weighs the job in the progress shown.
+        tolerant: It runs even if jobs that it needs failed, and gets the reasons as ``failures``.
     """
 
     title: str
-    function: Callable[..., Any]
+    function: Callable[..., Record]
     arguments: Mapping[str, Any] = field(repr=False)
-    cost: float = 0.0
-
-    @property
-    def needs(self) -> list["Job"]:
-        return [value for value in self.arguments.values() if isinstance(value, Job)]
-
-
-@dataclass(frozen=True)
-class Failed:
-    """The result of a job that raised, and of every job that needed it."""
-
-    reason: str
+    entry: Entry
+    needs: tuple[Entry, ...]
+    cost: float
+    tolerant: bool
 
 
-def run_jobs(
-    jobs: Sequence[Job], *, workers: int, progress: Callable[[float, dict[str, float]], None]
-) -> Generator[tuple[Job, Any], None, None]:
-    """Yield each job with its result as it finishes. Of the jobs that can start, the first does.
+class Graph:
+    """``jobs`` is in the order of their adding, which is also that of their urgency."""
 
-    ``progress`` gets the share of all the work that is done, and that of each running job.
+    def __init__(self, store: Path) -> None:
+        self.store = store
+        self.fingerprints = Fingerprints()
+        self.jobs: dict[Entry, Job] = {}
+
+    def add(
+        self,
+        title: str,
+        function: Callable[..., Record],
+        arguments: Mapping[str, Any],
+        *,
+        cost: float = 0.0,
+        tolerant: bool = False,
+    ) -> Entry:
+        """Where the job's outcome will be. Equal calls are one job, in this run and any other."""
+        found: list[Keyed] = []
+        entry = Entry(self.store / self.fingerprints.of([function, arguments], found))
+        needs = tuple(dict.fromkeys(each for each in found if isinstance(each, Entry)))
+        self.jobs.setdefault(entry, Job(title, function, arguments, entry, needs, cost, tolerant))
+        return entry
+
+
+class Schedule:
+    """What stands between the store and some wanted outcomes.
+
+    Attributes:
+        stored: Those of the wanted outcomes that the store has.
+        missing: The jobs to run. Nothing that a finished job needed is among them, or even read.
     """
-    waiting = list(jobs)
-    running: dict[Future[Any], Job] = {}
-    results: dict[Job, Any] = {}
-    users = Counter(need for job in jobs for need in job.needs)
-    shares = dict.fromkeys(jobs, 0.0)
-    total_cost = sum(job.cost for job in jobs) or 1.0
-    reports = loky.backend.get_context().Queue()
-    pool = loky.ProcessPoolExecutor(
-        workers, initializer=_start_worker, initargs=(reports,), env=_WORKER_ENVIRONMENT
-    )
-    try:
-        while waiting or running:
-            ready = [job for job in waiting if all(need in results for need in job.needs)]
-            for job in ready[: workers - len(running)]:
-                waiting.remove(job)
-                arguments = {
-                    name: results[value] if isinstance(value, Job) else value
-                    for name, value in job.arguments.items()
-                }
-                running[pool.submit(_call, jobs.index(job), job.function, arguments)] = job
-                users.subtract(job.needs)
-            # Models are large, so each is kept only until its last user has started.
-            results = {job: result for job, result in results.items() if users[job]}
 
-            finished = wait(running, _POLL_S, FIRST_COMPLETED).done
-            for number, share in _drain(reports):
-                shares[jobs[number]] = max(share, shares[jobs[number]])
-            for future in finished:
-                job = running.pop(future)
-                results[job], shares[job] = future.result(), 1.0
-                yield job, results[job]
-            progress(
-                sum(job.cost * share for job, share in shares.items()) / total_cost,
-                {job.title: shares[job] for job in running.values()},
+    def __init__(self, graph: Graph, wanted: Sequence[Entry]) -> None:
+        self._code, self._wanted = graph.fingerprints.code, set(wanted)
+        self._failures: dict[Entry, Outcome] = {}
+        self.stored: dict[Entry, Outcome] = {}
+        self.missing: list[Job] = []
+        needed = set(wanted)
+        for entry, job in reversed(graph.jobs.items()):
+            if entry not in needed:
+                continue
+            if (outcome := entry.outcome()) is None:
+                self.missing.append(job)
+                needed.update(job.needs)
+                continue
+            if outcome.failed:
+                self._failures[entry] = outcome
+            if entry in self._wanted:
+                self.stored[entry] = outcome
+        self.missing.reverse()
+
+    def run(
+        self, workers: Workers, scratch: Path, observer: Observer
+    ) -> Iterator[tuple[Entry, Outcome]]:
+        """Yield each wanted outcome as it comes. Of the jobs that can start, the first does."""
+        queue = _Queue(self.missing)
+        running: dict[Future[Outcome], Job] = {}
+        attempts: Counter[Job] = Counter()
+        total_cost, done_cost = sum(job.cost for job in self.missing) or 1.0, 0.0
+        arrived: list[tuple[Entry, Outcome]] = []
+
+        def finish(job: Job, outcome: Outcome) -> None:
+            nonlocal done_cost
+            done_cost += job.cost
+            if outcome.failed:
+                self._failures[job.entry] = outcome
+            if job.entry in self._wanted:
+                arrived.append((job.entry, outcome))
+            queue.finish(job)
+
+        while True:
+            capacity = workers.capacity() if queue else 0
+            while queue and len(running) < capacity:
+                job = queue.pop()
+                failed = {n: self._failures[n] for n in job.needs if n in self._failures}
+                if failed and not job.tolerant:
+                    finish(job, next(iter(failed.values())))
+                else:
+                    attempts[job] += 1
+                    running[workers.submit(self._order(job, failed, scratch))] = job
+            # Only now, so that the workers are busy while the caller writes its results.
+            yield from arrived
+            arrived.clear()
+            shares = {job: execution.share_done(scratch, job.entry) for job in running.values()}
+            observer.progress(
+                (done_cost + sum(job.cost * share for job, share in shares.items())) / total_cost,
+                {job.title: share for job, share in shares.items()},
             )
-    except loky.BrokenProcessPool as error:
-        raise ChildProcessError(
-            "a worker process died, most likely for lack of memory: try fewer --jobs or --max-trips"
-        ) from error
-    finally:
-        pool.shutdown(kill_workers=True)
-        reports.close()
+            if not running:
+                return
+
+            for future in wait(running, _POLL_S, FIRST_COMPLETED).done:
+                job = running.pop(future)
+                outcome = workers.outcome(future)
+                if outcome is None and attempts[job] < workers.attempts:
+                    observer.note(f"A worker died. Starting again: {job.title}")
+                    queue.put_back(job)
+                    continue
+                outcome = outcome or Outcome(failed=_DIED, lasting=False)
+                if outcome.failed and not outcome.lasting:
+                    observer.note(f"Failed, and left for the next run: {job.title}")
+                finish(job, outcome)
+
+    def _order(self, job: Job, failed: dict[Entry, Outcome], scratch: Path) -> execution.Order:
+        arguments = dict(job.arguments)
+        if job.tolerant:
+            arguments["failures"] = {entry: outcome.failed for entry, outcome in failed.items()}
+        lasting = all(outcome.lasting for outcome in failed.values())
+        call = cloudpickle.dumps((job.function, arguments))
+        return execution.Order(call, job.entry, scratch, self._code, lasting)
 
 
-def _drain(reports: "queue.Queue[tuple[int, float]]") -> Iterator[tuple[int, float]]:
-    while not reports.empty():
-        yield reports.get()
+class _Queue:
+    """The jobs whose needs are all finished, most urgent first."""
 
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+        self._places = {job.entry: place for place, job in enumerate(jobs)}
+        self._users: defaultdict[Entry, list[int]] = defaultdict(list)
+        self._unmet = [0] * len(jobs)
+        for place, job in enumerate(jobs):
+            for need in filter(self._places.__contains__, job.needs):
+                self._users[need].append(place)
+                self._unmet[place] += 1
+        self._ready = [place for place, count in enumerate(self._unmet) if not count]
 
-_reports: "queue.Queue[tuple[int, float]]"
+    def __bool__(self) -> bool:
+        return bool(self._ready)
 
+    def pop(self) -> Job:
+        return self._jobs[heapq.heappop(self._ready)]
 
-def _start_worker(reports: "queue.Queue[tuple[int, float]]") -> None:
-    global _reports
-    _reports = reports
-    # Ctrl-C reaches every process of the terminal; the main one stops the workers.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+    def put_back(self, job: Job) -> None:
+        heapq.heappush(self._ready, self._places[job.entry])
 
-
-def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
-
-
-def _call(number: int, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    for value in arguments.values():
-        if isinstance(value, Failed):
-            return value
-    reported = 0.0
-
-    def progress(share: float) -> None:
-        nonlocal reported
-        if share >= reported + 0.01:
-            reported = share
-            _reports.put((number, share))
-
-    try:
-        return function(**arguments, progress=progress)
-    except Exception as error:  # One method's failure must not cost the others' hours.
-        return Failed(f"{type(error).__name__}: {error}")
+    def finish(self, job: Job) -> None:
+        for place in self._users[job.entry]:
+            self._unmet[place] -= 1
+            if not self._unmet[place]:
+                heapq.heappush(self._ready, place)

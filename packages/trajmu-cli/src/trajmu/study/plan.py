@@ -1,133 +1,119 @@
-"""Which jobs a study needs, and which of them its tables share."""
+"""Which jobs a table needs. Tables share whatever comes out as the same job."""
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trajdata.arrays import Ints
-from trajmu.study import steps
-from trajmu.study.cells import Cell
+from trajmu.report.maps import write_map
+from trajmu.results import Record
+from trajmu.study import rows, steps
+from trajmu.study.cells import Cell, Setup
 from trajmu.study.entrants import RETRAIN, SECOND_RETRAIN, Entrant
-from trajmu.study.jobs import Job
+from trajmu.study.jobs import Graph
+from trajmu.study.loading import Model
+from trajmu.study.settings import Study
+from trajmu.study.shelf import Shelved
+from trajmu.study.store import Entry
 from trajmu.tasks import TASKS
 
-_METHOD_COST = 0.15
-_SCORING_COST = 0.04
+_PRETRAINING_COST = 0.2
+_METHOD_COST = 0.2
+_SCORING_COST = 0.05
+# Every original keeps a checkpoint, so that adding Rewind to a study trains nothing again.
+_REWIND_TO = 0.8
 
 
-@dataclass(frozen=True, eq=False)
-class CellJobs:
-    """The jobs whose results make one table. ``losses`` is empty without an audit."""
+def plan_table(graph: Graph, cell: Cell, study: Study, entrants: list[Entrant]) -> Entry:
+    """Add a table's jobs, its trainings first. Returns the entry of the one that makes its rows."""
+    setup, record = cell.setup, cell.record
+    request = f"{record['scenario']} {record['ratio']:g}"
+    audit = study.audit and record["trips"]["audit_unseen"] > 0
 
-    cell: Cell
-    scores: dict[Entrant, Job]
-    baselines: Job
-    losses: dict[Entrant, Job]
-    reference_losses: list[Job]
+    def title(task: str, what: str) -> str:
+        return f"{record['dataset']}, {task}, seed {setup.seed}, {what}"
 
-    @property
-    def all(self) -> list[Job]:
-        return [
-            *self.scores.values(),
-            self.baselines,
-            *self.losses.values(),
-            *self.reference_losses,
-        ]
+    def add(label: str, step: Callable[..., Record], cost: float, **arguments: Any) -> Entry:
+        named = title(record["task"], f"{request}: {label}")
+        return graph.add(named, step, arguments, cost=cost, tolerant=step is rows.tabulate)
 
+    def build(task: str, setup: Setup, trips: Shelved[Ints], role: str) -> Model:
+        """The stages and the model of a task, trained on these trips alone."""
+        base = None
+        if (below := TASKS[task].builds_on) is not None:
+            # With the same trips and split, this is the very setup of that task's own tables.
+            entry, settings = TASKS[below], study.model_settings(below)
+            base_setup = replace(setup, task=entry.task, scorer=entry.scorer, settings=settings)
+            base = base_setup, build(below, base_setup, trips, role)
+        is_original = role == "original"
+        whose = role if is_original else f"{request}, {role}"
+        shared = {"setup": setup, "trips": trips, "seed": _seed(setup.seed, role)}
+        stages = graph.add(
+            title(task, f"{whose}: pre-training"),
+            steps.pretrain,
+            shared | {"base": base},
+            cost=_PRETRAINING_COST,
+        )
+        own = {"stages": stages, "checkpoint_at": _REWIND_TO if is_original else None}
+        weights = graph.add(title(task, f"{whose}: training"), steps.train, shared | own, cost=1)
+        return Model(stages, weights)
 
-class Plan:
-    """``jobs`` is in the order of urgency: table by table, with each table's trainings first.
+    def rebuild(role: str) -> Model:
+        return build(record["task"], setup, cell.retain, role)
 
-    With no ``references`` there is no audit.
-    """
+    original = build(record["task"], setup, setup.train, "original")
 
-    def __init__(self, cells: list[Cell], entrants: list[Entrant], *, references: int) -> None:
-        self.jobs: list[Job] = []
-        self._from_scratch: dict[tuple[str, int, bytes], tuple[Job, Job]] = {}
-        self.cells = [
-            self._plan(cell, entrants, references if _can_audit(cell) else 0) for cell in cells
-        ]
+    def retrain(entrant: Entrant) -> Model:
+        given = {"setup": setup, "stages": original.stages, "trips": cell.retain}
+        seed = _seed(setup.seed, entrant.name)
+        return Model(original.stages, add(entrant.label, steps.retrain, 1, **given, seed=seed))
 
-    def _plan(self, cell: Cell, entrants: list[Entrant], references: int) -> CellJobs:
-        setup, retain = cell.setup, cell.sets.retain
-        title = f"{setup.task}, {cell.scenario}"
+    # Where no stage learns from trips, the second Retrain rebuilds them and is a reference too.
+    # Elsewhere it shares them, so that it differs from Retrain by its seed alone.
+    doubles = not setup.task.learned_stages
+    retrains = {
+        RETRAIN.name: retrain(RETRAIN),
+        SECOND_RETRAIN.name: rebuild("second retrain") if doubles else retrain(SECOND_RETRAIN),
+    }
+    data = {"setup": setup, "sets": cell.sets}
+    references = []
+    for role in (f"reference {n + 1}" for n in range(study.references if audit else 0)):
+        model = rebuild(role)
+        references.append(
+            add(f"scoring {role}", steps.score_reference, _SCORING_COST, **data, model=model)
+        )
 
-        def add(label: str, step: Callable[..., Any], cost: float, **arguments: Any) -> Job:
-            return self._add(Job(f"{title}: {label}", step, {"cell": cell, **arguments}, cost))
+    def score(entrant: Entrant) -> Entry:
+        given = data | {"original": original, "audit": audit}
+        if (model := retrains.get(entrant.name)) is not None:
+            return add(f"scoring {entrant.label}", steps.score, _SCORING_COST, **given, model=model)
+        given |= {"method": entrant.method, "seed": _seed(setup.seed, "method")}
+        return add(entrant.label, steps.forget, _METHOD_COST, **given)
 
-        def rebuild(role: str) -> Job:
-            return self._build(setup.task, cell, retain, role)[1]
-
-        def losses_of(model: Job) -> Job:
-            return add("audit", steps.audit_losses, _SCORING_COST, model=model)
-
-        stages, original = self._build(setup.task, cell, setup.train, "original")
-
-        def retrain(entrant: Entrant) -> Job:
-            seed = _seed(setup.seed, entrant.name)
-            return add(entrant.label, steps.retrain, 1, stages=stages, seed=seed)
-
-        # Where no stage learns from trips, the second Retrain rebuilds them and is a reference too.
-        # Elsewhere it shares them, so that it differs from Retrain by its seed alone.
-        doubles = not TASKS[setup.task].task.learned_stages
-        models = {
-            RETRAIN: retrain(RETRAIN),
-            SECOND_RETRAIN: rebuild("second retrain") if doubles else retrain(SECOND_RETRAIN),
-        }
-        rebuilt = [losses_of(rebuild(f"reference {n + 1}")) for n in range(references)]
-
-        scores, losses = {}, {}
-        for entrant in entrants:
-            model = models.get(entrant) or add(
-                entrant.label,
-                steps.forget,
-                _METHOD_COST,
-                original=original,
-                method=entrant.method,
-                seed=_seed(setup.seed, "method"),
-            )
-            scores[entrant] = add(
-                f"scoring {entrant.label}",
-                steps.score,
-                _SCORING_COST,
-                model=model,
-                original=original,
-            )
-            if references:
-                losses[entrant] = losses_of(model)
-        if references and doubles:
-            rebuilt.append(losses[SECOND_RETRAIN])
-        baselines = add("baselines", steps.score_baselines, _SCORING_COST, stages=stages)
-        return CellJobs(cell, scores, baselines, losses, rebuilt)
-
-    def _build(self, task: str, cell: Cell, trips: Ints, role: str) -> tuple[Job, Job]:
-        """The stages and the model of a task, trained on these trips alone, planned only once.
-
-        A task has the trips and the split of the one that it builds on, so the two share jobs.
-        """
-        seed = _seed(cell.setup.seed, role)
-        key = (task, seed, trips.tobytes())
-        if key not in self._from_scratch:
-            builds_on = TASKS[task].builds_on
-            base = None if builds_on is None else self._build(builds_on, cell, trips, role)[1]
-            shared = {"task": task, "setup": cell.setup, "trips": trips, "seed": seed}
-            stages = Job(
-                f"{task}: pre-training {role}", steps.pretrain, shared | {"base": base}, 0.2
-            )
-            model = Job(f"{task}: training {role}", steps.train, shared | {"stages": stages}, 1)
-            self._from_scratch[key] = self._add(stages), self._add(model)
-        return self._from_scratch[key]
-
-    def _add(self, job: Job) -> Job:
-        self.jobs.append(job)
-        return job
-
-
-def _can_audit(cell: Cell) -> bool:
-    return len(cell.sets.unseen_alike) > 0
+    scores = {entrant.name: score(entrant) for entrant in entrants}
+    if audit and doubles:
+        references.append(scores[SECOND_RETRAIN.name])
+    baselines = add(
+        "baselines", steps.score_baselines, _SCORING_COST, **data, stages=original.stages
+    )
+    # The report's function is an argument, so that its code counts in this job's hash alone.
+    maps = add(
+        "map", steps.draw_map, 0, write=write_map, cell=record, trips=setup.trips, sets=cell.sets
+    )
+    return add(
+        "table",
+        rows.tabulate,
+        0,
+        **data,
+        scores=list(zip(entrants, scores.values(), strict=True)),
+        references=references,
+        baselines=baselines,
+        maps=maps,
+        margin=study.audit_margin,
+    )
 
 
 def _seed(seed: int, role: str) -> int:

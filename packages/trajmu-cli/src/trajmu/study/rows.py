@@ -1,121 +1,127 @@
-"""From the results of a table's jobs to its rows in ``results.json``."""
+"""A table's last job: from the outcomes of the others to its rows in ``results.json``."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
 
 import trajmetrics
 import unlearn
+from trajdata import ForgetSplit
+from trajdata.arrays import Texts
+from trajmodels import Progress
 from trajmu.results import Record
+from trajmu.study.cells import Setup
 from trajmu.study.entrants import ORIGINAL, RETRAIN, SECOND_RETRAIN, Entrant
-from trajmu.study.jobs import Failed, Job
-from trajmu.study.plan import CellJobs
-from trajmu.study.steps import Scores
-from trajmu.tasks import TASKS
+from trajmu.study.loading import read_losses, trips_of
+from trajmu.study.shelf import Shelved
+from trajmu.study.store import Entry
 
-_UNDEFINED_WHEN_FAILED = ("seconds", "speedup", "changed_share", "metrics", "mia", "mia_auc")
+_FIGURES = ("seconds", "speedup", "changed_share", "metrics", "mia", "mia_auc")
 
 
-def method_rows(jobs: CellJobs, results: Mapping[Job, Any], *, margin: float) -> list[Record]:
-    """One row per entrant. Every ``None`` that stands for a figure has its reason in the row."""
-    scores = {entrant: results[job] for entrant, job in jobs.scores.items()}
-    metric = TASKS[jobs.cell.setup.task].scorer.metrics[0]
-    simscores = {e: _simscore(found, scores[RETRAIN], metric) for e, found in scores.items()}
+def tabulate(
+    *,
+    setup: Setup,
+    sets: Shelved[ForgetSplit],
+    scores: Sequence[tuple[Entrant, Entry]],
+    references: Sequence[Entry],
+    baselines: Entry,
+    maps: Entry,
+    margin: float,
+    failures: Mapping[Entry, str],
+    folder: Path,
+    progress: Progress,
+) -> Record:
+    """Every ``None`` that stands for a figure has its reason in the row."""
+    entries = {entrant.name: entry for entrant, entry in scores}
+    found = {name: None if entry in failures else entry.record for name, entry in entries.items()}
+    retrain, metric = found[RETRAIN.name], setup.scorer.metrics[0]
+    simscores = {name: _simscore(own, retrain, metric) for name, own in found.items()}
     # Full retrains are what the others are measured against, so they take no rank.
-    ranks = trajmetrics.ranks(
-        {e: value for e, value in simscores.items() if e not in (RETRAIN, SECOND_RETRAIN)}
-    )
-    noise_floor = simscores[SECOND_RETRAIN]
+    unranked = (RETRAIN.name, SECOND_RETRAIN.name)
+    ranks = trajmetrics.ranks({k: value for k, value in simscores.items() if k not in unranked})
+    noise_floor, split = simscores[SECOND_RETRAIN.name], sets.load()
+    users = trips_of(setup.trips).user_ids
 
     rows = []
-    for entrant, found in scores.items():
-        simscore, rank = simscores[entrant], ranks.get(entrant)
+    for entrant, entry in scores:
+        simscore, rank = simscores[entrant.name], ranks.get(entrant.name)
         within_noise = None
         if rank and simscore is not None and noise_floor is not None:
             within_noise = simscore >= noise_floor
-        audit = _audit(entrant, jobs, results, margin)
+        models = [entry, entries[ORIGINAL.name], *(r for r in references if r != entry)]
+        audit = _why_no_audit(split, references, [failures[m] for m in models if m in failures])
+        audited = audit or _audit(models, split, users, margin, setup.seed)
         row = {
             "method": entrant.name,
             "label": entrant.label,
             "settings": asdict(entrant.method),
-            "failed": found.reason if isinstance(found, Failed) else None,
-            **_measured(found, scores[RETRAIN]),
+            "failed": failures.get(entry),
+            **_measured(found[entrant.name], retrain),
             "simscore": simscore,
             "rank": rank,
             "within_noise": within_noise,
-            "audit": None if isinstance(audit, str) else asdict(audit),
+            "audit": None if isinstance(audited, str) else asdict(audited),
         }
         row["warnings"] = [
             w.replace(entrant.method.label, entrant.label, 1) for w in row["warnings"]
         ]
-        row["undefined"] = _reasons(row) | ({"audit": audit} if isinstance(audit, str) else {})
+        row["undefined"] = _reasons(row) | ({"audit": audited} if isinstance(audited, str) else {})
         rows.append(row)
-    return rows
-
-
-def baseline_rows(jobs: CellJobs, results: Mapping[Job, Any]) -> list[Record]:
-    found = results[jobs.baselines]
-    if isinstance(found, Failed):
-        return [{"label": "Baselines", "failed": found.reason, "metrics": None}]
-    return [{"label": name, "failed": None, "metrics": metrics} for name, metrics in found.items()]
-
-
-def _measured(found: Scores | Failed, retrain: Scores | Failed) -> Record:
-    if isinstance(found, Failed):
-        return dict.fromkeys((*_UNDEFINED_WHEN_FAILED, "canaries")) | {
-            "warnings": [],
-            "history": [],
-        }
-    speedup = None
-    if isinstance(retrain, Scores) and found.changed_share > 0:
-        speedup = retrain.seconds / found.seconds
     return {
-        "seconds": found.seconds,
-        "speedup": speedup,
-        "changed_share": found.changed_share,
-        "metrics": found.metrics,
-        "mia": found.attack.member_share,
-        "mia_auc": found.attack.auc,
-        "canaries": None if found.canaries is None else asdict(found.canaries),
-        "warnings": list(found.warnings),
-        "history": found.history,
+        "rows": rows,
+        "baselines": _baseline_rows(baselines, failures.get(baselines)),
+        "files": {} if maps in failures else maps.record,
     }
 
 
-def _simscore(found: Scores | Failed, retrain: Scores | Failed, metric: str) -> float | None:
-    if isinstance(found, Failed) or isinstance(retrain, Failed):
+def _baseline_rows(entry: Entry, failed: str | None) -> list[Record]:
+    if failed:
+        return [{"label": "Baselines", "failed": failed, "metrics": None}]
+    return [{"label": name, "failed": None, "metrics": of} for name, of in entry.record.items()]
+
+
+def _measured(found: Record | None, retrain: Record | None) -> Record:
+    if found is None:
+        return dict.fromkeys((*_FIGURES, "canaries")) | {"warnings": [], "history": []}
+    speedup = None
+    if retrain is not None and found["changed_share"] > 0:
+        speedup = retrain["seconds"] / found["seconds"]
+    return {"seconds": found["seconds"], "speedup": speedup} | found
+
+
+def _simscore(found: Record | None, retrain: Record | None, metric: str) -> float | None:
+    if found is None or retrain is None:
         return None
     values, references = (
-        [*(by_metric[metric] for by_metric in scores.metrics.values()), scores.attack.member_share]
+        [*(by_metric[metric] for by_metric in scores["metrics"].values()), scores["mia"]]
         for scores in (found, retrain)
     )
     return trajmetrics.mean_simscore(values, references)
 
 
-def _audit(
-    entrant: Entrant, jobs: CellJobs, results: Mapping[Job, Any], margin: float
-) -> unlearn.Audit | str:
-    """The entrant's audit, or why there is none."""
-    cell = jobs.cell
-    if len(cell.sets.unseen_alike) == 0:
+def _why_no_audit(split: ForgetSplit, references: Sequence[Entry], failed: list[str]) -> str | None:
+    if len(split.unseen_alike) == 0:
         return "no test trip is of the forgotten users or area"
-    if not jobs.losses:
+    if not references:
         return "the audit was turned off"
-    own = jobs.losses[entrant]
-    needed = [own, jobs.losses[ORIGINAL], *(job for job in jobs.reference_losses if job is not own)]
-    losses, original, *references = found = [results[job] for job in needed]
-    if failures := [result.reason for result in found if isinstance(result, Failed)]:
-        return f"a model that it needs failed: {failures[0]}"
-    users = cell.setup.trips.user_ids
+    return f"a model that it needs failed: {failed[0]}" if failed else None
+
+
+def _audit(
+    models: list[Entry], split: ForgetSplit, users: Texts | None, margin: float, seed: int
+) -> unlearn.Audit | str:
+    """Of the first model, given the original and then the references. Or why there is none."""
+    losses, original, *references = map(read_losses, models)
     try:
         return unlearn.audit_losses(
             losses,
             references=references,
             original=original,
-            forget_users=None if users is None else users[cell.sets.forget],
-            unseen_users=None if users is None else users[cell.sets.unseen_alike],
+            forget_users=None if users is None else users[split.forget],
+            unseen_users=None if users is None else users[split.unseen_alike],
             margin=margin,
-            seed=cell.setup.seed,
+            seed=seed,
         )
     except unlearn.SetupError as error:
         return str(error)
@@ -123,7 +129,7 @@ def _audit(
 
 def _reasons(row: Record) -> dict[str, str]:
     if row["failed"]:
-        return dict.fromkeys((*_UNDEFINED_WHEN_FAILED, "simscore"), "the method failed")
+        return dict.fromkeys((*_FIGURES, "simscore"), "the method failed")
     reasons = {
         "speedup": "no weight changed" if row["changed_share"] == 0 else "Retrain failed",
         "mia": "too few trips to train an attack",
