@@ -118,6 +118,7 @@ def test_pooling_joins_seeds_and_the_methods_of_a_shared_cell(made, tmp_path):
     [
         ({"data_hash": "other"}, ["one", "two", "--out", "all"], "in the data called 'fleet'"),
         ({"settings": {"preset": "quick"}}, ["one", "two", "--out", "all"], "differ in preset"),
+        ({"models": {"matching": {"width": 9}}}, ["one", "two", "--out", "all"], "in the model"),
         ({}, ["one", "two"], "give --out"),
         ({}, ["."], "results.json"),
         ({}, ["three"], "does not exist"),
@@ -126,6 +127,7 @@ def test_pooling_joins_seeds_and_the_methods_of_a_shared_cell(made, tmp_path):
 def test_mistakes_get_one_line(made, tmp_path, monkeypatch, change, arguments, message):
     monkeypatch.chdir(tmp_path)
     results = made()
+    results.provenance["models"] = {"matching": {"width": 8}}
     results.save("one")
     results.provenance |= change
     results.save("two")

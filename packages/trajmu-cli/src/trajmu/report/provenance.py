@@ -10,8 +10,17 @@ from trajmu.names import title
 from trajmu.pooling import SETS, CellResults, Cells, cells_of, distinct, key_of, split
 from trajmu.results import Record, Results
 
-# These say which cells and rows there are, which the results themselves show.
-_GRID = ("datasets", "tasks", "methods", "scenarios", "ratios", "seeds")
+# Settings that the cells, the rows or a dataset's own record show in full.
+_SHOWN_ELSEWHERE = {
+    "tasks",
+    "methods",
+    "also",
+    "scenarios",
+    "ratios",
+    "seeds",
+    "models",
+    "per_dataset",
+}
 
 
 def pool(*folders: str | Path) -> Results:
@@ -58,10 +67,10 @@ def _must_agree(run: Record) -> Iterator[tuple[str, Any]]:
         yield f"the data called {name!r}", dataset["data_hash"]
         if "area" in settings.get("scenarios", ()):
             yield f"the centre of {name!r}", dataset.get("centre") or settings.get("centre")
+        for task, model in dataset.get("models", {}).items():
+            yield f"the model for {task} on {name!r}", model
     for key in ("preset", "variant", "canaries", "audit_margin"):
         yield key, settings.get(key)
-    for task, model in run.get("models", {}).items():
-        yield f"the model for {task}", model
 
 
 def facts(results: Results, cells: Cells) -> dict[str, dict[str, str]]:
@@ -92,11 +101,13 @@ def _facts(results: Results, cells: Cells) -> Iterator[tuple[str, str, Any]]:
         yield f"Cleaning: {cell['dataset']}", term, _dropped(cell["dropped"])
     for run in runs(results):
         for key, value in run["settings"].items():
-            if key not in _GRID:
+            if key not in _SHOWN_ELSEWHERE:
                 yield "Settings", key, value
-        for task, model in run.get("models", {}).items():
-            yield "Models", title(task), model
-        for key in ("device", "workers"):
+        for name, dataset in run["datasets"].items():
+            yield "Settings", f"centre of {name}", dataset.get("centre")
+            for task, model in dataset.get("models", {}).items():
+                yield f"Models: {name}", title(task), model
+        for key in ("device", "workers", "code"):
             yield "Machine and versions", key, run.get(key)
         for package, version in run["versions"].items():
             yield "Machine and versions", package, version
