@@ -132,7 +132,7 @@ def test_the_area_scenario_on_long_trips():
         ("{city}/trips.csv --out empty.csv/results", "Not a directory"),
         ("{city}/trips.csv --scenario area --centre 100,10", "km from the nearest"),
         ("{city}/trips.csv --task matchng", "did you mean 'matching'"),
-        ("{city}/trips.csv --jobs 2 --scheduler 127.0.0.1:1", "not both"),
+        ("{city}/trips.csv --jobs 2 --scheduler none://", "not both"),
         ("--config absent.toml", "No such file"),
         ("--max-trips 5", "--max-trips needs a file of trips"),
         ("--roads far.csv", "--roads needs a file of trips"),

@@ -103,6 +103,8 @@ def _workers(jobs: int | None, scheduler: str | None, device: str, observer: Obs
         return LocalWorkers(jobs, device)
     if jobs is not None:
         raise SettingsError("a cluster has its own workers: give --jobs or --scheduler, not both")
+    if not scheduler.strip():  # As from a shell variable that is not set.
+        raise SettingsError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     return Cluster(scheduler, device, observer.note)
 
 
