@@ -22,7 +22,7 @@ def table(metric="f1", original=LEAKS, second=0.9, forget=None, **methods):
                 "forget": {metric: (forget or {}).get(name, 0.8)},
             }
         }
-        | {"audit": {"auc": 0.51, "verdict": verdict}}
+        | {"audit": {"auc": 0.7 if verdict == LEAKS else 0.51, "verdict": verdict}}
         for name, (s, quality, verdict) in (controls | methods).items()
     ]
     return Results({}, [key | {"metrics": [metric]}], rows)
@@ -61,6 +61,12 @@ def test_says_when_no_method_passes():
 
 def test_an_inconclusive_audit_is_not_called_a_pass():
     assert "too few trips to rule out a trace" in finding(a=(1, 0.9, "inconclusive"))
+
+
+def test_a_pass_that_is_hardly_better_than_doing_nothing_says_so():
+    results = table(lucky=(1, 0.9, CLEAN))
+    results.rows[0]["audit"]["auc"], results.rows[-1]["audit"]["auc"] = 0.56, 0.54
+    assert "but its AUC of 0.54 is close to the untouched" in findings(results)["matching"]
 
 
 def test_says_when_the_audit_has_no_power():

@@ -79,6 +79,11 @@ def finding(cells: Cells) -> Finding:
 
     if best := cheapest.get("no trace found"):
         text = f"{named(best)} method that leaves no trace and keeps the quality"
+        # Where the original is barely flagged, doing next to nothing can pass by chance.
+        own, original = Measure(cells, figure("audit", "auc")).beside(best, "original")
+        if own and original and abs(own - 0.5) > abs(original - 0.5) / 2:
+            text += f", but its AUC of {own:.2f} is close to the untouched model's {original:.2f}"
+            return Finding("open", text, best)
         return Finding("found", text, best)
     if best := cheapest.get("inconclusive"):
         text = (
