@@ -259,3 +259,10 @@ def test_the_shipped_studies_are_valid(name, tables, datasets):
     for dataset in study.per_dataset:
         own = study.on(trajmu.Dataset(dataset, None))
         assert all(map(own.model_settings, study.tasks))
+
+
+def test_the_manuals_study_file_is_valid(tmp_path):
+    page = (ROOT / "docs/grid.md").read_text(encoding="utf-8")
+    (tmp_path / "study.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    _, study = trajmu.read_config(tmp_path / "study.toml")
+    assert (len(study.tables), study.model_settings("matching").epochs) == (10, 30)

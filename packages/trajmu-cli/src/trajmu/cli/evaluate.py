@@ -1,5 +1,6 @@
 """``trajmu evaluate``."""
 
+import logging
 import signal
 from collections.abc import Iterable
 from dataclasses import replace
@@ -169,6 +170,8 @@ def evaluate(
     datasets = announced(datasets or [Dataset.city()])
     store = store or (out or run.DEFAULT_PARENT) / run.STORE_NAME
 
+    # Dask would log a traceback on losing its scheduler, which the run reports in a line.
+    logging.getLogger("distributed.client").disabled = True
     # A batch system's request to stop is handled as Ctrl-C is.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     context.call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
