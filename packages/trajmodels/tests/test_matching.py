@@ -8,6 +8,7 @@ import torch.nn.functional as F
 import trajdata
 import unlearn
 from trajmodels import Matching
+from trajmodels.matching.detours import without_detours
 
 SETTINGS = replace(Matching.presets["quick"], epochs=6, batch_size=32)
 
@@ -161,3 +162,21 @@ def test_unlabelled_trips_need_roads(trips):
         Matching.select(plain, None, SETTINGS)
     labelled, _ = Matching.select(plain, trips.roads, SETTINGS)
     assert len(labelled) > 0.95 * len(trips)
+
+
+def test_trips_without_labels_are_matched_alike_but_cannot_be_trained_on(task, trips):
+    labelled, model = trips.take(np.arange(5)), task.new_model(0)
+    bare = labelled.keep_points(np.ones(labelled.n_points, dtype=bool))
+    assert np.array_equal(*(task.match_trips(model, each).edge for each in (labelled, bare)))
+    with pytest.raises(unlearn.SetupError, match="no road labels"):
+        task.train(task.examples(bare), task.examples(labelled))
+
+
+def test_a_doubtful_point_on_a_far_edge_is_left_off_the_route(trips):
+    trip, roads = trips.take(np.arange(3)), trips.roads
+    edge, confidence = trip.edge.copy(), np.ones(trip.n_points)
+    assert without_detours(trip, roads, edge, trip.fraction, confidence).all()
+    edge[3] = np.hypot(*(roads.start_xy - roads.start_xy[edge[3]]).T).argmax()
+    confidence[3] = 0.4
+    kept = without_detours(trip, roads, edge, trip.fraction, confidence)
+    assert np.flatnonzero(~kept).tolist() == [3]

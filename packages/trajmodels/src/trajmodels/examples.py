@@ -6,7 +6,7 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from trajdata import RoadNetwork, Trajectories, ragged
+from trajdata import RoadNetwork, Routes, Trajectories, ragged
 from trajdata.arrays import Floats, Ints
 
 TripsT = TypeVar("TripsT", bound=Trajectories)
@@ -50,3 +50,8 @@ def map_place(xy: Floats, roads: RoadNetwork) -> Floats:
     low, high = roads.xy.min(axis=0), roads.xy.max(axis=0)
     place: Floats = (2 * xy - low - high) / (high - low).max()
     return place
+
+
+def slots_of(routes: Routes, offsets: Ints) -> Ints:
+    """Where in ``routes.edges`` each point of the trips with these offsets lies."""
+    return np.repeat(routes.offsets[:-1], np.diff(offsets)) + routes.step

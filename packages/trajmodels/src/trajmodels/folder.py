@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -165,11 +165,13 @@ def creating(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
         partial.mkdir(parents=True)
         yield partial
         check_free(path, overwrite=overwrite)
-        if path.exists():
-            path.rename(Path(scratch, "old"))
-        for companion in set(partial.parent.iterdir()) - {partial}:
-            companion.replace(path.with_name(companion.name))
-        partial.rename(path)
+        with ExitStack() as undo:
+            if path.exists():
+                undo.callback(path.rename(Path(scratch, "old")).rename, path)
+            for companion in set(partial.parent.iterdir()) - {partial}:
+                undo.callback(companion.replace(path.with_name(companion.name)).unlink)
+            partial.rename(path)
+            undo.pop_all()
 
 
 def _sha256(path: Path) -> str:

@@ -60,12 +60,17 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
     ) -> Self:
         xy = roads.projection.to_metres(trips.lon, trips.lat)
         edge_direction = _unit(roads.end_xy - roads.start_xy)
-        # In parts, since the working arrays are several times the size of what is kept.
-        parts = [
-            _candidates(part, roads, edge_direction, candidates, radius_m)
-            for part in np.array_split(xy, len(xy) // _POINTS_PER_PART + 1)
-        ]
-        counts, edge, fraction, features = map(np.concatenate, zip(*parts, strict=True))
+        # Filled in parts, since the working arrays are several times the size of what is kept.
+        # The room that is never filled takes no memory.
+        room, filled, counts = len(xy) * candidates, 0, []
+        edge, fraction = np.empty(room, dtype=np.int64), np.empty(room)
+        features = np.empty((room, CANDIDATE_FEATURES - 2), dtype=np.float32)
+        for part in np.array_split(xy, len(xy) // _POINTS_PER_PART + 1):
+            count, *found = _candidates(part, roads, edge_direction, candidates, radius_m)
+            rows = slice(filled, filled := filled + count.sum())
+            edge[rows], fraction[rows], features[rows] = found
+            counts.append(count)
+
         elapsed_s = trips.time - np.repeat(trips.time[trips.offsets[:-1]], trips.lengths)
         return cls(
             source=trips,
@@ -76,10 +81,10 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
             points=np.column_stack([map_place(xy, roads), elapsed_s / _TIME_SCALE_S]).astype(
                 np.float32
             ),
-            candidate_offsets=ragged.offsets_of(counts),
-            edge=edge,
-            fraction=fraction,
-            features=features,
+            candidate_offsets=ragged.offsets_of(np.concatenate(counts)),
+            edge=edge[:filled],
+            fraction=fraction[:filled],
+            features=features[:filled],
             edge_direction=edge_direction,
         )
 

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from trajdata import LabelledTrips, RoadNetwork, Routes, Trajectories, ragged
+from trajdata import LabelledTrips, RoadNetwork, ragged
 from trajdata.arrays import Bools, Floats, Ints
-from trajmodels.examples import map_place
+from trajmodels.examples import map_place, slots_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,7 +38,7 @@ class RoutedPoints:
             time=trips.time,
             ends_trip=ragged.ends(trips.offsets),
             place=map_place(trips.roads.projection.to_metres(trips.lon, trips.lat), trips.roads),
-            slot=slots_of(trips.routes, trips),
+            slot=slots_of(trips.routes, trips.offsets),
             fraction=trips.fraction,
         )
 
@@ -121,8 +121,3 @@ class Legs:
         leg = leg.clip(self.offsets[gap], self.offsets[gap + 1] - 1)
         part = ((share - start[leg]) / (end[leg] - start[leg])).clip(0, 1)
         return leg, self.low[leg] + part * (self.high[leg] - self.low[leg])
-
-
-def slots_of(routes: Routes, trips: Trajectories) -> Ints:
-    """The slot of each point of the trips that these routes join."""
-    return np.repeat(routes.offsets[:-1], trips.lengths) + routes.step

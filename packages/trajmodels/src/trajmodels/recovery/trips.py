@@ -7,8 +7,8 @@ import numpy as np
 
 from trajdata import RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints
-from trajmodels.examples import map_place
-from trajmodels.recovery.gaps import Gaps, RoutedPoints, slots_of
+from trajmodels.examples import map_place, slots_of
+from trajmodels.recovery.gaps import Gaps, RoutedPoints
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,7 +74,7 @@ class RoutedTrips:
             time=time,
             ends_trip=ragged.ends(offsets),
             place=map_place(roads.projection.to_metres(sparse.lon, sparse.lat), roads)[latest],
-            slot=slots_of(routes, sparse)[latest],
+            slot=slots_of(routes, sparse.offsets)[latest],
             fraction=fraction[latest],
         )
         gaps = Gaps.between(points, observed, sparse.offsets)

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from torch import nn
 
 import trajdata
-from trajdata import Box, DataError, RoadNetwork, Routes, Trajectories, ragged
+from trajdata import Box, DataError, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints, Texts
 from trajmodels import AnyTask, Card, Matching, Recovery, Roads, Similarity, Simplification
+from trajmodels.examples import slots_of
+from trajmodels.matching.detours import without_detours
 from trajmu.deletion import common
 from trajmu.deletion.outputs import Columns, Output
 from trajmu.errors import SettingsError
@@ -73,34 +75,32 @@ def _simplify(
 
 @job.register
 def _match(task: Matching, model: Model, trips: Trajectories) -> Output:
-    roads = task.roads
-    points, stretches, owner = _on_roads(trips, task)
-    edge, fraction = np.full(trips.n_points, -1), np.full(trips.n_points, np.nan)
-    found = task.match_trips(model.network, stretches)
-    edge[points], fraction[points] = found.edge, found.fraction
-    routes = found.routes(roads)
+    roads, (points, runs, owner) = task.roads, _on_roads(trips, task)
+    found = task.match_trips(model.network, runs)
+    edge = np.full(trips.n_points, -1)
+    edge[points] = found.edge
+    columns = _road_columns(trips, model, edge, _spread(found.fraction, points, trips.n_points))
 
+    confidence = np.asarray(found.probabilities, dtype=np.float64).max(axis=1)
+    passed = without_detours(runs, roads, found.edge, found.fraction, confidence)
+    on_route, offsets = points[passed], ragged.compress(runs.offsets, passed)
+    routes = roads.routes(found.edge[passed], found.fraction[passed], offsets)
+    resumed = ~routes.connected | _follows_a_break(offsets, owner)
     status = _texts(trips.n_points, "off_road")
-    status[points] = "matched"
-    resumed = ~routes.connected
-    resumed[stretches.offsets[1:-1][np.diff(owner) == 0]] = True
-    status[points[resumed]] = "resumed"
-    slot = routes.offsets[ragged.owners(stretches.offsets)] + routes.step
+    status[points] = "outlier"
+    status[on_route] = np.where(resumed, "resumed", "matched")
+
+    slot = slots_of(routes, offsets)
     driven = [
         json.dumps(roads.edge_ids[routes.edges[start + 1 : end + 1]].tolist(), ensure_ascii=False)
         for start, end in pairwise([-1, *slot.tolist()])
     ]
-    columns = _road_columns(trips, model, edge, fraction) | {
-        "route": _spread(np.array(driven, dtype=object), points, trips.n_points),
-        "status": status,
-        "gps_lon": trips.lon,
-        "gps_lat": trips.lat,
-    }
+    columns["route"] = _spread(np.array(driven, dtype=object), on_route, trips.n_points)
+    columns |= {"status": status, "gps_lon": trips.lon, "gps_lat": trips.lat}
     lines: list[list[Floats]] = [[] for _ in range(len(trips))]
-    starts = np.union1d(stretches.offsets, np.flatnonzero(resumed))
-    trip = ragged.owners(trips.offsets)[points]
-    for start, end in pairwise(starts.tolist()):
-        lines[trip[start]].append(_line(roads, routes, slot[start], slot[end - 1]))
+    trip = ragged.owners(trips.offsets)[on_route]
+    for start, end in pairwise(np.union1d(offsets, np.flatnonzero(resumed)).tolist()):
+        lines[trip[start]].append(_line(roads, routes.edges[slot[start] : slot[end - 1] + 1]))
     placed = replace(_plain(trips), lon=columns.pop("lon"), lat=columns.pop("lat"))
     return Output(trips=placed, per_point=columns, lines=lines)
 
@@ -110,17 +110,16 @@ def _recover(
     task: Recovery, model: Model, trips: Trajectories, every_s: float | None = None
 ) -> Output:
     every_s = every_s or model.card.interval_s
-    points, stretches, owner = _on_roads(trips, task.matching)
-    step_s = np.diff(stretches.time, prepend=0) * (ragged.positions(stretches.offsets) > 0)
+    points, runs, owner = _on_roads(trips, task.matching)
+    step_s = np.diff(runs.time, prepend=0) * (ragged.positions(runs.offsets) > 0)
     if step_s[step_s <= _MAX_GAP_S].sum() / every_s > _MAX_RECOVERED_POINTS:
         raise SettingsError(
             f"a point every {every_s:g} s makes over {_MAX_RECOVERED_POINTS:,}: "
             "raise --every-s, or give fewer trips at a time"
         )
-    full, _ = task.recover(model.network, stretches, interval_s=every_s, max_gap_s=_MAX_GAP_S)
+    full, _ = task.recover(model.network, runs, interval_s=every_s, max_gap_s=_MAX_GAP_S)
     status = np.where(full.edge < 0, "no_route", "recovered").astype(object)
-    resumed = step_s > _MAX_GAP_S
-    resumed[stretches.offsets[1:-1][np.diff(owner) == 0]] = True
+    resumed = (step_s > _MAX_GAP_S) | _follows_a_break(runs.offsets, owner)
     status[full.observed] = np.where(resumed, "resumed", "observed")
 
     # The points that are off the roads go back in, each before the next given one.
@@ -164,15 +163,22 @@ def _on_roads(trips: Trajectories, task: Matching) -> tuple[Ints, Trajectories, 
     return points, runs, trip[starts]
 
 
+def _follows_a_break(offsets: Ints, owner: Ints) -> Bools:
+    """Whether each point starts a run that is not its trip's first."""
+    follows = np.zeros(offsets[-1], dtype=np.bool_)
+    follows[offsets[1:-1]] = np.diff(owner) == 0
+    return follows
+
+
 def _road_columns(trips: Trajectories, model: Model, edge: Ints, fraction: Floats) -> Columns:
     if model.roads is None:
         raise DataError("the model folder is damaged: it has no roads")
     return road_columns(trips, model.roads.network, model.roads.backward, edge, fraction)
 
 
-def _line(roads: RoadNetwork, routes: Routes, first: int, last: int) -> Floats:
+def _line(roads: RoadNetwork, edges: Ints) -> Floats:
     """The whole edges of a stretch of route, as one line."""
-    vertices, offsets = ragged.gather(roads.offsets, routes.edges[first : last + 1])
+    vertices, offsets = ragged.gather(roads.offsets, edges)
     vertices = np.delete(vertices, offsets[1:-1])
     return np.column_stack([roads.lon[vertices], roads.lat[vertices]])
 

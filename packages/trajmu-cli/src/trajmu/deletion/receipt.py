@@ -100,7 +100,7 @@ class Receipt:
                 text,
                 100,
                 initial_indent=title.ljust(margin),
-                subsequent_indent=" " * (margin + 2),
+                subsequent_indent=" " * (margin + 3 * text.startswith(" ")),
                 break_long_words=False,
                 break_on_hyphens=False,
             )
