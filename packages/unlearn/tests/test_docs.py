@@ -5,7 +5,6 @@ import re
 import warnings
 from pathlib import Path
 
-import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -17,9 +16,15 @@ import unlearn
 def test_the_readmes_examples(capsys):
     readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", readme, flags=re.DOTALL))
-    with pytest.warns(unlearn.UnlearningWarning, match="Regrow raised the retain loss"):
+    with warnings.catch_warnings(action="error"):
         exec(code, {})
-    assert capsys.readouterr().out == "no trace found\n"
+
+    def verdicts(text):
+        return re.findall(r"^(\w+(?: \w+)?(?: \*)?)  .*\d  ([a-z ]+)$", text, flags=re.MULTILINE)
+
+    assert verdicts(capsys.readouterr().out) == verdicts(readme)
+    assert len(verdicts(readme)) == 6
+    assert re.search(r"```python\n(.*?)```", readme, flags=re.DOTALL)[1].count("\n") < 20
 
 
 def test_the_docstrings_examples():

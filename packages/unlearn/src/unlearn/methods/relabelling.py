@@ -66,9 +66,6 @@ class _Relabelled:
 
     job: Job
 
-    def __len__(self) -> int:
-        return len(self.job.forget)
-
     def fetch(self, indices: Indices, rng: np.random.Generator) -> Batch:
         job, size = self.job, self.job.recipe.batch_size
         fixed = np.random.default_rng([job.seed, *indices.tolist()])
