@@ -32,6 +32,7 @@ MEMBERS = {
     "trajmetrics": ("trajmetrics", []),
 }
 EVERYTHING = ["torch", "libraries"]
+COVERAGE = {"unlearn": ["--cov=unlearn", "--cov-branch", "--cov-fail-under=95"]}
 
 
 def pyproject(folder: Path) -> dict:
@@ -112,7 +113,7 @@ def lint(session: nox.Session) -> None:
 @nox.session(requires=["wheels", *EVERYTHING])
 def integration(session: nox.Session) -> None:
     """Run the tests that cross packages, on the root's wheel."""
-    install(session, wheel_with_extras(ROOT), *group("test"), link=EVERYTHING)
+    install(session, wheel_with_extras(ROOT), *group("test"), *group("examples"), link=EVERYTHING)
     run_tests(session, "tests")
 
 
@@ -124,7 +125,7 @@ def add_member_session(name: str, module: str, shared: list[str]) -> None:
         siblings = [wheel(line.split("==")[0]) for line in requirements if "+trajmu" in line]
         tools = group("test") + group("test", folder)
         install(session, wheel_with_extras(folder), *siblings, *tools, link=shared)
-        run_tests(session, f"packages/{name}/tests")
+        run_tests(session, f"packages/{name}/tests", *COVERAGE.get(name, []))
         # Collecting the examples imports every module, which shows that none lacks a library.
         session.run(
             *("pytest", "-q", "-c", "pyproject.toml", "--doctest-modules", "--pyargs", module),
