@@ -66,9 +66,9 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
         edge, fraction = np.empty(room, dtype=np.int64), np.empty(room)
         features = np.empty((room, CANDIDATE_FEATURES - 2), dtype=np.float32)
         for part in np.array_split(xy, len(xy) // _POINTS_PER_PART + 1):
-            count, *found = _candidates(part, roads, edge_direction, candidates, radius_m)
-            rows = slice(filled, filled := filled + count.sum())
-            edge[rows], fraction[rows], features[rows] = found
+            found = _candidates(part, roads, edge_direction, candidates, radius_m)
+            rows = slice(filled, filled := filled + len(found[1]))
+            count, edge[rows], fraction[rows], features[rows] = found
             counts.append(count)
 
         elapsed_s = trips.time - np.repeat(trips.time[trips.offsets[:-1]], trips.lengths)

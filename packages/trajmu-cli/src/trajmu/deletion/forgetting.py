@@ -92,6 +92,8 @@ def forget(
     seconds, cpu_seconds = clock.read()
 
     verdict, missing = verdict_of(result.stages), selection.row < 0
+    if verdict == "not verified" and chosen != unlearn.Regrow():
+        notes.append(f"Nothing shows that {chosen.label} forgot with these settings.")
     # A model that was trained anew holds nothing of the trips that the file lacks.
     removed = selection.going | selection.doubtful | (missing & (verdict == "exact"))
     if kept_unread := int((missing & ~removed).sum()):
