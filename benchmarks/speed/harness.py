@@ -13,15 +13,8 @@ from dataclasses import dataclass, replace
 import psutil
 
 from benchmarks.speed.inputs import Inputs
+from trajmu.study.workers import ENVIRONMENT
 
-# As in the workers of a study.
-ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-}
 _SAMPLE_S = 0.1
 _together = None
 
@@ -72,7 +65,7 @@ def timed(name, work, count, unit, *, against=None, repeat=1) -> Figure:
 def command(name, *arguments, count=1, unit="", note="") -> Figure:
     """Run ``trajmu`` as a user does."""
     words = [sys.executable, "-m", "trajmu", *map(str, arguments)]
-    environment = {key: value for key, value in os.environ.items() if key not in ONE_THREAD}
+    environment = {key: value for key, value in os.environ.items() if key not in ENVIRONMENT}
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     started = time.perf_counter()
     with psutil.Popen(words, env=environment, **pipes) as process, _memory(process) as sizes:
@@ -93,7 +86,7 @@ def run(case: Case, inputs: Inputs, cores: int) -> list[Figure]:
     copies = cores if getattr(case, "copies", False) else 1
     context = multiprocessing.get_context("spawn")
     with (
-        _environment(ONE_THREAD),
+        _environment(ENVIRONMENT),
         context.Pool(copies, _start, [context.Barrier(copies)]) as pool,
     ):
         found = pool.starmap(_figures, [(case, inputs)] * copies, chunksize=1)

@@ -145,5 +145,7 @@ class Attention(nn.Module):
 
     def mix(self, query: Tensor, key: Tensor, value: Tensor, pairing: Pairing) -> Tensor:
         """What lies between the three linear layers on the way in and the one on the way out."""
-        query, key, value = (part.unflatten(1, (self.heads, -1)) for part in (query, key, value))
+        query, key, value = (
+            torch.unflatten(part, 1, (self.heads, -1)) for part in (query, key, value)
+        )
         return pairing.attend(query, key, value).flatten(1)

@@ -1,7 +1,7 @@
 """Transformer layers on packed tokens."""
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -71,11 +71,11 @@ class _FeedForward(nn.Sequential):
     """Linear, ReLU, dropout, linear. Dropout costs it no tensor and nothing on the way back."""
 
     def forward(self, input: Tensor) -> Tensor:
-        first, rectify, dropout, last = self
+        first, rectify, dropout, last = cast(tuple[nn.Linear, nn.ReLU, Dropout, nn.Linear], self)
         # Never with a narrow last layer: that puts out predictions, which need all their digits.
         rough = self.training and pays_to_round(input, last.weight)
         hidden = product(rounded(input) if rough else input, first.weight, first.bias)
-        weight = last.weight
+        weight: Tensor = last.weight
         if dropout.training and dropout.rate > 0:
             # Unknown to autograd: the ReLU passes no gradient to a unit at 0 in any case.
             units = hidden.detach()
@@ -116,7 +116,8 @@ class EncoderLayer(nn.Module):
     def forward(self, tokens: Tensor, pairing: Pairing, keys: Tensor | None = None) -> Tensor:
         attended = self.attention(tokens, tokens if keys is None else keys, pairing)
         tokens = self.attention_norm(self.dropout(attended).add_(tokens))
-        return self.output_norm(self.dropout(self.feed_forward(tokens)).add_(tokens))
+        output: Tensor = self.output_norm(self.dropout(self.feed_forward(tokens)).add_(tokens))
+        return output
 
 
 class Encoder(nn.Module):

@@ -33,7 +33,7 @@ def linear(tokens: Tensor, weight: Tensor, bias: Tensor | None, *, rough: bool) 
 def pays_to_round(tokens: Tensor, weight: Tensor) -> bool:
     return (
         _HAS_BFLOAT16
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and (tokens.is_cpu and tokens.dtype == torch.float32 and tokens.ndim == 2)
         and min(weight.shape) >= _LEAST_WIDTH
         and len(tokens) * weight.numel() >= _LEAST_PRODUCTS

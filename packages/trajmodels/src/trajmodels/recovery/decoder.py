@@ -94,8 +94,8 @@ class Decoder(nn.Module):
     def _route(self, states: Tensor, batch: GapBatch) -> _Route:
         by_gap, choices = batch.by_gap, batch.choices
         share = by_gap.softmax(batch.travel_s.log() + self.delay(states).squeeze(1))
-        running = F.pad(share.cumsum(0, dtype=torch.float64), (1, 0))
-        end = (running[1:] - by_gap.spread(running[batch.leg_offsets[:-1]])).to(share.dtype)
+        running, starts = _running_sum(share, by_gap.spread(batch.leg_offsets[:-1]))
+        end = (running[1:] - running.index_select(0, starts)).to(share)
         shares = torch.stack([end - share, end], dim=1).index_select(0, choices.leg)
         now, drift = batch.elapsed_share[choices.point, None], batch.drift[choices.point, None]
         beyond = torch.zeros_like(shares)
@@ -173,13 +173,23 @@ class Decoder(nn.Module):
 
 def _median(weights: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
     """The element of each row in which half its weight is reached, and how far into it."""
-    # In float64, so that the rows before leave no trace in a row's sums.
-    running = F.pad(weights.cumsum(0, dtype=torch.float64), (1, 0))
+    running, offsets = _running_sum(weights, offsets)
     at_bounds = running.take(offsets)
     half = (at_bounds[:-1] + at_bounds[1:]) / 2
     # The clamp matters only for a wrecked model's NaNs.
     pick = torch.searchsorted(running, half).clamp(offsets[:-1] + 1, offsets[1:]) - 1
-    return pick, (half - running.take(pick)).to(weights.dtype) / weights.take(pick)
+    rest, pick = (half - running.take(pick)).to(weights), pick.to(weights.device)
+    return pick, rest / weights.take(pick)
+
+
+def _running_sum(values: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+    """The sums from 0 on, and the indices on their device: MPS has no float64.
+
+    That precision is needed for the rows before to leave no trace in a row's sums.
+    """
+    if values.is_mps:
+        values, indices = values.cpu(), indices.cpu()
+    return F.pad(values.cumsum(0, dtype=torch.float64), (1, 0)), indices
 
 
 def _advance(previous: Path, output: Output, covered: Tensor) -> Path:

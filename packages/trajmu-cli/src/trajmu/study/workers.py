@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Each worker holds a copy of the data, so many cores don't by default mean as many copies.
 _MOST_BY_DEFAULT = 8
-_ENVIRONMENT = {
+ENVIRONMENT = {
     # Two processes of one thread outrun one of two, and the numbers don't depend on the cores.
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -92,7 +92,7 @@ class LocalWorkers(Workers):
 
     def _new_pool(self) -> loky.ProcessPoolExecutor:
         pool = loky.ProcessPoolExecutor(
-            1, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
+            1, initializer=_start_worker, initargs=(os.getpid(),), env=ENVIRONMENT
         )
         self._last_job[pool] = None
         return pool
