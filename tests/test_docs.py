@@ -27,6 +27,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize(
     ("page", "result"),
     [
+        ("docs/deletion.md", "receipt"),
         ("docs/evaluate.md", "results"),
         ("docs/labels.md", "labelled"),
         ("docs/similarity.md", "rows"),
