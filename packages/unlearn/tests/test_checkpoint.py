@@ -91,3 +91,13 @@ def test_a_share_out_of_range(task):
         train(task, checkpoint_at=24)
     with pytest.raises(unlearn.SetupError, match="done must be in"):
         unlearn.Checkpoint(1, {})
+
+
+def test_a_checkpoint_of_another_optimiser_than_the_recipes(task):
+    optimizer = torch.optim.SGD(task.model.parameters(), lr=0.1, momentum=0.9)
+    task.model(task.everything.tensors[0]).sum().backward()
+    optimizer.step()
+    checkpoint = unlearn.Checkpoint.of(task.model, optimizer, done=0.5)
+    task.arguments["recipe"] = unlearn.Recipe(2, 8, 0.1, checkpoint=checkpoint)
+    with pytest.raises(unlearn.SetupError, match="the one that training used"):
+        unlearn.Rewind().run(task.model, **task.arguments)

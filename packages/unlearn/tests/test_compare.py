@@ -111,3 +111,32 @@ def test_bad_audit_options_come_before_any_work(arguments):
     arguments["recipe"] = unlearn.Recipe(1, 8, 0.1, init=pytest.fail)
     with pytest.raises(unlearn.SetupError, match=r"(?s)go together.*draws must"):
         unlearn.compare(**arguments, forget_users=[1], draws=0)
+
+
+def test_no_method_takes_anothers_row_or_is_silently_dropped(arguments):
+    class Retrain(unlearn.FineTune):
+        pass
+
+    class Scaled(unlearn.FineTune):
+        def __init__(self, factor):
+            self.factor = factor
+
+    arguments["recipe"] = unlearn.Recipe(1, 8, 0.1, init=pytest.fail)
+    with pytest.raises(unlearn.SetupError, match=r"(?s)both called Retrain.*both called Scaled"):
+        unlearn.compare(**arguments, methods=[Retrain(), Scaled(1), Scaled(2)])
+
+
+def test_repeats_have_one_row_even_with_an_array_for_a_setting(arguments):
+    @dataclass(frozen=True)
+    class Weighted(unlearn.FineTune):
+        by: object = None
+
+    methods = [Weighted(by=np.ones(2)), Weighted(by=np.ones(2)), unlearn.Retrain(budget=0.1)]
+    table = unlearn.compare(**arguments, methods=methods)
+    assert list(table) == [*CONTROLS, "Weighted(by=array([1., 1.]))"]
+
+
+def test_a_broken_metric_fails_before_any_work(arguments):
+    arguments["recipe"] = unlearn.Recipe(1, 8, 0.1, init=lambda seed: pytest.fail("trained"))
+    with pytest.raises(AttributeError, match="scor"):
+        unlearn.compare(**arguments, metrics={"Score": lambda model: model.scor})

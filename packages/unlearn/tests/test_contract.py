@@ -194,3 +194,14 @@ def test_a_model_that_ends_in_a_bare_squeeze(method, task, same):
 def test_a_method_leaves_no_hook_behind(method, task):
     model = method.run(task.model, **task.arguments).model
     assert not any(m._forward_hooks or m._forward_pre_hooks for m in model.modules())
+
+
+def test_a_random_curriculum_leaves_the_global_generator_alone(task):
+    def curriculum(dataset, done):
+        torch.rand(1)
+        return dataset
+
+    task.arguments["recipe"] = unlearn.Recipe(2, 8, 0.01, curriculum=curriculum)
+    before = torch.get_rng_state()
+    unlearn.Original().run(task.model, **task.arguments)
+    assert torch.get_rng_state().equal(before)

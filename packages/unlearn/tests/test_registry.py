@@ -16,6 +16,15 @@ class Decay(unlearn.Update):
     def apply(self, job):
         job.weights[0].detach().mul_(self.factor)
 
+@dataclasses.dataclass(frozen=True)
+class Needy(Decay):
+    _: dataclasses.KW_ONLY
+    share: "unlearn.settings.Share"
+
+@dataclasses.dataclass(frozen=True)
+class Vague(Decay):
+    hint: "Unimported" = None
+
 number = 1
 """
 
@@ -71,3 +80,14 @@ def test_two_packages_that_claim_one_name(install):
     install("second", "decay = more_methods:Decay")
     with pytest.raises(unlearn.SetupError, match="more_methods:Decay and other_methods:Decay"):
         unlearn.get("decay")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({}, "missing.*'share'"), ({"share": 2}, "at most 1: 2"), ({"share": True}, "1: True")],
+)
+def test_a_setting_without_a_default_and_with_a_postponed_type(settings, message, install):
+    install("first", "needy = other_methods:Needy", "vague = other_methods:Vague")
+    assert unlearn.get("vague").hint is None
+    with pytest.raises(unlearn.SetupError, match=message):
+        unlearn.get("needy", **settings)

@@ -1,5 +1,6 @@
 """Finding every problem with a run's arguments before any work is done."""
 
+import copy
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, TypeAlias
 
@@ -15,6 +16,7 @@ from unlearn.errors import SetupError
 from unlearn.recipe import Recipe
 from unlearn.scoring import Scorer, one_per_example
 from unlearn.taps import find_taps
+from unlearn.trainer import Trainer
 
 # What a method may want beyond a loss and three numbers.
 Need: TypeAlias = Literal["distance", "relabel", "embedding", "checkpoint"]
@@ -55,6 +57,8 @@ def check(
             )
         elif isinstance(model, nn.Module) and not recipe.checkpoint.fits(model):
             problems.append("the checkpoint's weights are not those of this kind of model")
+        elif not problems and isinstance(model, nn.Module) and isinstance(adapter, LossAdapter):
+            problems += _resuming_problems(model, adapter, recipe, recipe.checkpoint)
 
     usable = {}
     for name, dataset in datasets.items():
@@ -74,6 +78,21 @@ def dataset_problem(dataset: Dataset) -> str | None:
     if not (indexed and hasattr(dataset, "__len__")):
         return f"needs __len__ and either __getitem__ or fetch, but is a {type(dataset).__name__}"
     return None if len(dataset) else "is empty"
+
+
+def _resuming_problems(
+    model: nn.Module, adapter: LossAdapter, recipe: Recipe, checkpoint: Checkpoint
+) -> Iterator[str]:
+    trainer = Trainer(copy.deepcopy(model), adapter, recipe, seed=0)
+    try:
+        with state.seeded(0):
+            checkpoint.restore(trainer.model, trainer.optimizer)
+            trainer.step_along([torch.zeros_like(weight) for weight in trainer.weights])
+    except KeyError as error:
+        yield (
+            f"the checkpoint lacks the {error} of the recipe's optimiser:"
+            " set Recipe(optimizer=...) to the one that training used"
+        )
 
 
 def _trial_problems(

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
-from unlearn import batches, state
+from unlearn import batches, settings, state
 from unlearn.adapter import LossAdapter
 from unlearn.auditing import Audit, Losses, audit_losses, users_fit
 from unlearn.batches import Dataset
@@ -130,6 +130,12 @@ def compare(
         (draws > 0, f"draws must be positive: {draws}"),
     )
 
+    def measured(of: nn.Module) -> dict[str, float]:
+        with torch.no_grad(), state.evaluating(of), state.seeded(seed):
+            return {name: float(metric(of)) for name, metric in (metrics or {}).items()}
+
+    measured(copy.deepcopy(model))  # A slip in a metric must not cost two trainings.
+
     # Seeds that nobody picks by hand, since a reference must not share the original's.
     seeds = dict(
         zip(_RETRAINS, np.random.SeedSequence(seed).generate_state(2).tolist(), strict=True)
@@ -169,8 +175,6 @@ def compare(
             retain, sample, seed=seed, loss=adapter.audit_loss
         )
         means = [np.asarray(values).mean().item() for values in (own.forget, kept, own.unseen)]
-        with torch.no_grad(), state.evaluating(result.model), state.seeded(seed):
-            measured = {name: float(of(result.model)) for name, of in (metrics or {}).items()}
         audit = None
         if np.isfinite(means).all():
             audit = audit_losses(
@@ -181,7 +185,8 @@ def compare(
                 unseen_users=unseen_users,
                 seed=seed,
             )
-        return Row(entrants[label], result, dict(zip(sets, means, strict=True)), measured, audit)
+        losses = dict(zip(sets, means, strict=True))
+        return Row(entrants[label], result, losses, measured(result.model), audit)
 
     return Comparison({label: row(label, result) for label, result in results.items()})
 
@@ -189,7 +194,7 @@ def compare(
 def _entrants(methods: Sequence[str | Method]) -> tuple[dict[str, Method], list[str]]:
     """The controls and each other method once, by label; and what is wrong with the rest."""
     found: dict[str, Method] = {"Original": Original(), **dict.fromkeys(_RETRAINS, Retrain())}
-    found["Short Retrain"] = Retrain(budget=0.1)
+    found["Short Retrain"] = short = Retrain(budget=0.1)
     problems: list[str] = []
     for wanted in methods:
         try:
@@ -200,16 +205,7 @@ def _entrants(methods: Sequence[str | Method]) -> tuple[dict[str, Method], list[
         except SetupError as error:
             problems += error.problems
             continue
-        if method not in found.values():
-            found[_label(method)] = method
+        label = "Short Retrain" if method == short else method.label + settings.suffix(method)
+        if problem := settings.clash(label, method, found.setdefault(label, method)):
+            problems.append(problem)
     return found, problems
-
-
-def _label(method: Method) -> str:
-    """With any settings that are not the defaults, so that one method can have several rows."""
-    changed = [
-        f"{field.name}={getattr(method, field.name)!r}"
-        for field in fields(method)
-        if getattr(method, field.name) != field.default
-    ]
-    return method.label + (f"({', '.join(changed)})" if changed else "")

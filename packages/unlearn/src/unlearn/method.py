@@ -72,7 +72,7 @@ class Method(ABC):
         try:
             with state.seeded(seed), torch.enable_grad():
                 unlearned, history = self.produce(request)
-            result = self._diagnosed(request, unlearned, history, stopwatch.seconds(device))
+                result = self._diagnosed(request, unlearned, history, stopwatch.seconds(device))
         except Diverged as error:
             message = f"{self.label} diverged, and its model is unusable: {error}"
             seconds, wreck = stopwatch.seconds(device), state.blanked(model)

@@ -72,7 +72,10 @@ def get(name: str, variant: str = "authors", **settings: Any) -> Method:
         raise SetupError(
             *(f"{method.label} has no setting {s!r}: {_hint(s, known)}" for s in unknown)
         )
-    return method(**{**VARIANTS[variant].get(key, {}), **settings})
+    try:
+        return method(**{**VARIANTS[variant].get(key, {}), **settings})
+    except TypeError as error:  # A plug-in's setting has no default, or its class is abstract.
+        raise SetupError(f"{method.label} can't be made: {error}") from error
 
 
 def method_names() -> list[str]:
