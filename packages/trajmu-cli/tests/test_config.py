@@ -62,6 +62,16 @@ def test_changes_replace_the_files_settings_everywhere(path):
     assert read_config(path, centre=(1, 2))[1].on(small).centre == (1, 2)
 
 
+def test_a_reading_option_applies_to_every_dataset_of_the_file(path):
+    path.write_text(FULL.replace('"matching"', '"simplification"').replace("centre =", "#"))
+    arguments = ["evaluate", "--config", str(path), "--max-trips", "40", "--dry-run"]
+    said = CliRunner().invoke(main, arguments).stderr
+    assert "small: 40 trips" in said
+    assert "all of it: 40 trips" in said
+    path.write_text("")
+    assert "no dataset for max_trips" in CliRunner().invoke(main, arguments).stderr
+
+
 def test_the_file_has_a_key_for_every_setting_and_an_empty_one_is_the_default(path):
     keys = config._Study.model_fields.keys() - {"datasets"}
     assert keys == {each.name for each in fields(Study)} - {"per_dataset"}

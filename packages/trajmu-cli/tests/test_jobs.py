@@ -9,9 +9,10 @@ from dataclasses import replace
 import pytest
 
 import unlearn
-from trajmu import Observer, SettingsError
+from trajmu import Observer, Results, SettingsError
 from trajmu.study.execution import execute
 from trajmu.study.jobs import Graph, Schedule
+from trajmu.study.output import writing_to
 from trajmu.study.store import Entry, Outcome, drafting, using
 from trajmu.study.workers import LocalWorkers, Workers
 
@@ -186,3 +187,23 @@ def test_a_new_store_is_kept_from_other_users_and_from_git(graph, add):
     run(graph, [three])
     assert graph.store.stat().st_mode & 0o777 == 0o700
     assert (graph.store / ".gitignore").read_text() == "*\n"
+
+
+def test_sweeping_a_store_takes_only_the_scratch_folders_of_ended_runs(tmp_path):
+    theirs, ended = tmp_path / ".running/notes", tmp_path / ".running" / ("a" * 32)
+    for folder in (theirs, ended):
+        folder.mkdir(parents=True)
+    with using(tmp_path):
+        assert not ended.exists()
+    assert list(theirs.parent.iterdir()) == [theirs]
+
+
+@pytest.mark.parametrize("name", ["results.json", "report.html"])
+def test_only_an_earlier_runs_results_are_replaced(tmp_path, name):
+    (tmp_path / name).write_text('{"accuracy": 0.9}')
+    with pytest.raises(SettingsError, match=f"{name} is not from"), writing_to(tmp_path, print):
+        pass
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    Results({}).save(tmp_path)
+    with writing_to(tmp_path, print) as output:
+        assert output.folder == tmp_path

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
 
@@ -161,9 +162,28 @@ def test_what_cannot_be_hashed_is_never_reused():
     class Local(unlearn.SSD):
         pass
 
-    for value in (Local(), lambda: 0, object()):
+    made = type("Made", (unlearn.SSD,), {"factor": 2})
+    wrapper = wraps(steps.train)(lambda: 0)
+    for value in (Local(), made(), wrapper, lambda: 0, object()):
         one, other = fingerprint.Fingerprints(), fingerprint.Fingerprints()
         assert one.of(value) == one.of(value) != other.of(value)
+
+
+class Scaled(unlearn.FineTune):
+    def __init__(self, factor):
+        self.factor = factor
+
+
+def test_a_setting_that_is_no_field_counts_too():
+    of = fingerprint.Fingerprints().of
+    assert of(Scaled(1)) == of(Scaled(1)) != of(Scaled(2))
+    with pytest.raises(SettingsError, match="both called Scaled"):
+        entrants(Study(methods=[Scaled(1), Scaled(2)]))
+
+
+def test_a_class_in_place_of_a_method_is_refused_at_once():
+    with pytest.raises(SettingsError, match="not a name or a method"):
+        entrants(Study(methods=[unlearn.SSD]))
 
 
 def test_each_dataset_has_its_own_tables_and_settings(city):

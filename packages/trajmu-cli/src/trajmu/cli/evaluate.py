@@ -146,7 +146,7 @@ def evaluate(
     Without TRIPS or --config it runs on a generated city. --task, --method, --scenario, --ratio and
     --seed may be repeated. Running the same command again does only what is missing.
     """
-    if trips is None and (roads or reading):
+    if trips is None and (roads or (reading and config is None)):
         option = "roads" if roads else next(iter(reading)).replace("_", "-")
         raise click.ClickException(f"--{option} needs a file of trips, and none was given")
     settings["tasks"] = [task if task in TASKS else task.lower() for task in settings["tasks"]]
@@ -164,7 +164,7 @@ def evaluate(
 
         source = context.get_parameter_source
         given = {k: v for k, v in settings.items() if source(k) is not ParameterSource.DEFAULT}
-        datasets, study = read_config(config, **given)
+        datasets, study = read_config(config, **given, **(reading if trips is None else {}))
     if trips is not None:
         datasets, study = [Dataset.read(trips, roads, **reading)], replace(study, per_dataset={})
     datasets = announced(datasets or [Dataset.city()])

@@ -88,11 +88,15 @@ class _Study(_Axes):
 def read_config(path: str | Path, **changes: Any) -> tuple[Iterator[Dataset] | None, Study]:
     """The datasets, each read only when its turn comes, and the study: what ``evaluate`` takes.
 
-    ``changes`` are fields of :class:`Study` that replace the file's, in ``also`` too. Paths in the
-    file are relative to it.
+    ``changes`` are fields of :class:`Study` that replace the file's, in ``also`` too, and reading
+    options for all its datasets. Paths in the file are relative to it.
     """
     stated = _validated(Path(path))
     datasets, methods = stated.pop("datasets", {}), stated.pop("methods", [])
+    reading = {key: changes.pop(key) for key in _READING if key in changes}
+    if reading and not datasets:
+        raise SettingsError(f"{path} names no dataset for {', '.join(reading)} to apply to")
+    datasets = {name: table | reading for name, table in datasets.items()}
     stated["also"] = [
         {axis: values for axis, values in grid.items() if axis not in changes}
         for grid in stated.get("also", [])

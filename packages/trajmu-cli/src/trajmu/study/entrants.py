@@ -1,12 +1,13 @@
 """The rows of a table: Retrain, the three controls, and the methods that were asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import unlearn
 from trajmu.errors import SettingsError
 from trajmu.study.settings import Study
+from unlearn.settings import clash, suffix
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ def entrants(study: Study) -> list[Entrant]:
             entrant = Entrant(method.name, method.label, method)
         else:
             entrant = _with_own_settings(wanted, study.variant)
-        found.setdefault(entrant.name, entrant)
+        first = found.setdefault(entrant.name, entrant)
+        if problem := clash(entrant.label, entrant.method, first.method):
+            raise SettingsError(problem)
     return list(found.values())
 
 
@@ -52,10 +55,7 @@ def _spelt_out(study: Study) -> Iterator[str | unlearn.Method]:
 
 def _with_own_settings(method: unlearn.Method, variant: str) -> Entrant:
     """Named with the settings that its bare name wouldn't give, so that both can be in a table."""
-    usual = {field.name: field.default for field in fields(method)}
-    usual |= unlearn.VARIANTS[variant].get(method.name, {})
-    changed = [
-        f"{key}={getattr(method, key)!r}" for key in usual if getattr(method, key) != usual[key]
-    ]
-    suffix = f"({', '.join(changed)})" if changed else ""
-    return Entrant(method.name + suffix, method.label + suffix, method)
+    if not isinstance(method, unlearn.Method):
+        raise SettingsError(f"{method!r} is not a name or a method such as unlearn.SSD()")
+    changed = suffix(method, unlearn.VARIANTS[variant].get(method.name))
+    return Entrant(method.name + changed, method.label + changed, method)

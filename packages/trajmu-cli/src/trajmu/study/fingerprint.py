@@ -7,7 +7,7 @@ import sys
 import uuid
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial, reduce
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,15 +61,14 @@ class Fingerprints:
         if isinstance(value, FunctionType):
             return {"function": self._definition(value)}
         if is_dataclass(value):
-            content = {each.name: getattr(value, each.name) for each in fields(value)}
-            return {"dataclass": describe([type(value), content])}
+            return {"dataclass": describe([type(value), _content(value)])}
         return self._opaque(value)
 
     def _definition(self, value: type | FunctionType) -> Any:
         module, name = value.__module__, value.__qualname__
         package = module if module.startswith("trajmu.") else module.partition(".")[0]
         # What a script or a function defines can depend on variables around it.
-        if package == "__main__" or "<" in name:
+        if package == "__main__" or _named(module, name) is not value:
             return self._opaque(value)
         if package in sys.stdlib_module_names:
             return [module, name]
@@ -82,6 +81,22 @@ class Fingerprints:
     def _opaque(self, value: object) -> Any:
         """What can't be looked into equals nothing in another run, so nothing stale is reused."""
         return {"opaque": [self._run, id(value)]}
+
+
+def _content(value: Any) -> dict[str, Any]:
+    """A dataclass's fields, and whatever else its ``__init__`` set."""
+    others = {
+        name: held
+        for name, held in getattr(value, "__dict__", {}).items()
+        if not isinstance(getattr(type(value), name, None), cached_property)
+    }
+    return {each.name: getattr(value, each.name) for each in fields(value)} | others
+
+
+def _named(module: str, name: str) -> object:
+    """What goes by this name. A class made by ``type()``, or a wrapper, only borrows its name."""
+    found: object = sys.modules.get(module)
+    return reduce(lambda owner, part: getattr(owner, part, None), name.split("."), found)
 
 
 def state_of(name: str) -> str | None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from trajdata import replacing
-from trajmu.results import Results
+from trajmu.errors import SettingsError
+from trajmu.results import FILE_NAME, Results
 
 # As trajmu.report.maps names them. Nothing else in the folder is ours to delete.
 _MAPS = f"maps/{'[0-9a-f]' * 16}.npz"
@@ -36,8 +37,9 @@ class Output:
 @contextmanager
 def writing_to(folder: Path, note: Callable[[str], None]) -> Iterator[Output]:
     """Wait for any other run to leave the folder. However this one ends, write the report."""
+    _require_ours(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / ".trajmu.lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -55,3 +57,15 @@ def writing_to(folder: Path, note: Callable[[str], None]) -> Iterator[Output]:
                 note(f"The report is {write_report(folder)}")
         finally:
             lock.release()
+
+
+def _require_ours(folder: Path) -> None:
+    """A run replaces an earlier run's results and report, but no other files of those names."""
+    if taken := [path for name in (FILE_NAME, "report.html") if (path := folder / name).exists()]:
+        try:
+            Results.load(folder)
+        except (SettingsError, FileNotFoundError):
+            raise SettingsError(
+                f"{taken[0]} is not from a run of this trajmu, and would be overwritten: "
+                "move it, or give another --out"
+            ) from None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from trajmu.results import Record, to_json
 
 _OUTCOME = "outcome.json"
 _RUNNING = ".running"
+_SCRATCH = re.compile(r"[0-9a-f]{32}(\.swept)?")
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,9 @@ def _lock_of(scratch: Path) -> FileLock:
 
 def _sweep(running: Path) -> None:
     """Delete the scratch folders of all runs that have ended."""
-    for scratch in {path.with_suffix("") for path in running.glob("*")}:
+    # Not by their locks: a run that is just starting has made its lock but may not hold it yet.
+    ours = (path for path in running.glob("*") if _SCRATCH.fullmatch(path.name))
+    for scratch in {path.with_suffix("") for path in ours}:
         swept = scratch.with_suffix(".swept")
         with suppress(Timeout, PermissionError):  # It is alive, or another user's.
             with _lock_of(scratch).acquire(blocking=False):
