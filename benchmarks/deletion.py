@@ -21,7 +21,7 @@ import unlearn
 from trajmodels import ModelFolder, Role, forgetting
 from trajmu.deletion import common
 from trajmu.deletion.forgetting import trip_sets
-from trajmu.deletion.request import Selection
+from trajmu.deletion.selection import Selection
 from trajmu.tasks import TASKS
 
 

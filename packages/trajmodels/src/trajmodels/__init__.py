@@ -2,16 +2,7 @@
 
 from trajmodels.examples import Examples
 from trajmodels.folder import Card, ModelFolder, Roads
-from trajmodels.forgetting import (
-    Attempt,
-    Forgotten,
-    Quality,
-    Stage,
-    StepProgress,
-    TripSets,
-    forget,
-    train_from_scratch,
-)
+from trajmodels.forgetting import Attempt, Forgotten, Quality, Stage, TripSets, forget
 from trajmodels.matching import MatchedPoints, Matching, MatchingSettings
 from trajmodels.matching.task import with_labels
 from trajmodels.recovery import RecoveredTrips, Recovery, RecoverySettings, RoutedTrips
@@ -20,6 +11,7 @@ from trajmodels.similarity import Neighbours, Similarity, SimilaritySettings, Tr
 from trajmodels.simplification import Simplification, SimplificationSettings
 from trajmodels.storage import save_weights
 from trajmodels.task import AnyTask, Device, Progress, Task, Trained
+from trajmodels.training import StepProgress, train_from_scratch
 
 __version__ = "0.1.0+trajmu"
 

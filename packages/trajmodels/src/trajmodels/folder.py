@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -50,6 +51,13 @@ class Card:
     training_cpu_s: float
     interval_s: float
     requests: int = 0
+
+    def __post_init__(self) -> None:
+        # The manifest holds the hashes, so no hash guards its own values.
+        if not all(0 < value < math.inf for value in (self.interval_s, *self.epochs.values())):
+            raise ValueError("interval_s and the epochs must be above 0")
+        if self.requests < 0:
+            raise ValueError("requests can't be negative")
 
 
 @dataclass(frozen=True)
@@ -115,6 +123,11 @@ class ModelFolder:
         roads = storage.load(Roads, self.path / _ROADS) if _ROADS in self.sha256 else None
         network = None if roads is None else roads.network
         task = kind.load(self.path / _STAGES, roads=network, device=device)
+        network_of: AnyTask | None = task
+        while network_of is not None:
+            if (name := network_of.model_name) not in self.card.epochs:
+                raise DataError(f"{self.path / MANIFEST} is damaged: it lacks {name}'s epochs")
+            network_of = None if network_of.base is None else network_of.base.task
         return Trained(task, task.load_model(self.path / _WEIGHTS)), roads
 
     def roster(self) -> Roster:
@@ -139,11 +152,11 @@ class ModelFolder:
 def check_free(path: str | Path, *, overwrite: bool) -> None:
     """Refuse, before any work, a place that is taken or that can't be written.
 
-    Even with ``overwrite``, only a folder that holds nothing but a model's files is replaced.
+    Even with ``overwrite``, only a model is replaced, and only if its folder holds nothing else.
     """
     path = Path(path).resolve()
     if path.exists():
-        own = {MANIFEST, FINGERPRINTS, *_MODEL_FILES}
+        own = _files_of_model(path)
         if not path.is_dir() or any(f.name not in own or f.is_dir() for f in path.iterdir()):
             raise DataError(f"{path} exists and holds something other than a model: name another")
         if any(path.iterdir()) and not overwrite:
@@ -152,11 +165,20 @@ def check_free(path: str | Path, *, overwrite: bool) -> None:
         pass
 
 
+def check_new(path: str | Path, *, overwrite: bool) -> None:
+    """Refuse a place for a file that is taken."""
+    if Path(path).is_dir():
+        raise DataError(f"{path} is a folder, where a file is to be written")
+    if Path(path).exists() and not overwrite:
+        raise DataError(f"{path} exists: choose another name, or replace it with --overwrite")
+
+
 @contextmanager
 def creating(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
     """An empty folder that becomes ``path`` if the block ends without an error.
 
-    Files that the block writes beside it go beside ``path``, just before the folder does.
+    Files that the block writes beside it go beside ``path``, just before the folder does. If any
+    step fails, all that was there is put back.
     """
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -165,13 +187,26 @@ def creating(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
         partial.mkdir(parents=True)
         yield partial
         check_free(path, overwrite=overwrite)
+        companions = sorted(set(partial.parent.iterdir()) - {partial})
+        for companion in companions:
+            check_new(path.with_name(companion.name), overwrite=overwrite)
+        old = Path(scratch, "old")
+        old.mkdir()
         with ExitStack() as undo:
-            if path.exists():
-                undo.callback(path.rename(Path(scratch, "old")).rename, path)
-            for companion in set(partial.parent.iterdir()) - {partial}:
-                undo.callback(companion.replace(path.with_name(companion.name)).unlink)
-            partial.rename(path)
+            for taken in filter(Path.exists, (path.with_name(p.name) for p in (path, *companions))):
+                undo.callback(taken.rename(old / taken.name).rename, taken)
+            for new in (*companions, partial):
+                undo.callback(new.rename(path.with_name(new.name)).rename, new)
             undo.pop_all()
+
+
+def _files_of_model(path: Path) -> set[str]:
+    """None without a manifest of ours: anyone's file may be called ``roads.json``."""
+    try:
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        return {MANIFEST, *manifest["sha256"]} if "task" in manifest["card"] else set()
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
 
 
 def _sha256(path: Path) -> str:

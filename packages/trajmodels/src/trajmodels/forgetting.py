@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -18,10 +18,8 @@ from torch import nn
 import unlearn
 from trajdata import Trajectories
 from trajdata.arrays import Ints
-from trajmodels.task import AnyTask, Progress, Trained
-
-#: Called with the name of a step, and the share of it that is done.
-StepProgress: TypeAlias = Callable[[str, float], None]
+from trajmodels.task import AnyTask, Trained
+from trajmodels.training import StepProgress, named_step
 
 #: The audit's reference is a Retrain of this share of the epochs.
 REFERENCE_BUDGET = 0.05
@@ -89,32 +87,6 @@ class Forgotten:
     trained: Trained
     stages: tuple[Stage, ...]
     epochs: dict[str, float]
-
-
-def train_from_scratch(
-    kind: type[AnyTask],
-    settings: Any,
-    train: Trajectories,
-    validation: Trajectories,
-    *,
-    seed: int = 0,
-    device: str = "cpu",
-    progress: StepProgress | None = None,
-) -> tuple[Trained, dict[str, float]]:
-    """Every stage and network, and the epochs that each network ran: what :func:`forget` needs."""
-    base, epochs = None, dict[str, float]()
-    if (below := kind.builds_on(settings)) is not None:
-        base, epochs = train_from_scratch(
-            *below, train, validation, seed=seed, device=device, progress=progress
-        )
-    step = _step(progress, f"Pre-training for {kind.model_name}")
-    task = kind.pretrain(
-        train, validation, settings, seed=seed, base=base, device=device, progress=step
-    )
-    sets = task.examples(train), task.examples(validation)
-    result = task.train(*sets, seed=seed, progress=_step(progress, f"Training {kind.model_name}"))
-    ran = len(result.history) or task.recipe(sets[1]).epochs
-    return Trained(task, result.model), epochs | {kind.model_name: ran}
 
 
 def forget(
@@ -249,7 +221,7 @@ class _Network:
             seed=self.job.seed,
             base=base,
             device=task.device,
-            progress=_step(self.job.progress, f"Rebuilding {self.name}'s stages"),
+            progress=named_step(self.job.progress, f"Rebuilding {self.name}'s stages"),
         )
 
     def _attempt(self, task: AnyTask, method: unlearn.Method) -> Trained | None:
@@ -273,7 +245,7 @@ class _Network:
         job, sets = self.job, self.job.sets
         examples = self._examples(task)
         retain, validation = examples.take(sets.retain), examples.take(sets.validation)
-        step = _step(job.progress, f"{method.label} on {self.name}")
+        step = named_step(job.progress, f"{method.label} on {self.name}")
         if method == RETRAIN:
             result = task.train(retain, validation, seed=job.seed, progress=step)
             job.epochs[self.name] = len(result.history) or job.epochs[self.name]
@@ -343,7 +315,3 @@ def _fault(
 
 def _settings_of(method: unlearn.Method) -> dict[str, Any]:
     return {each.name: getattr(method, each.name) for each in fields(method)}
-
-
-def _step(progress: StepProgress | None, name: str) -> Progress | None:
-    return None if progress is None else partial(progress, name)

@@ -156,6 +156,72 @@ def test_a_missing_trip_stays_listed_only_if_the_request_cannot_mean_it(trips):
     assert not listed("area", trips)[gone].any()
 
 
+def test_a_piece_of_a_trip_that_the_file_lacks_does_not_survive(trips):
+    first, second = np.flatnonzero((trips.user_ids == "driver-1") & having(Role.TRAIN, trips))[:2]
+    gone = np.arange(42) == second
+    receipt = trajmu.forget(
+        "matching", without(trips, gone), Request(trips=trips.trip_ids[first]), "new"
+    )
+    assert receipt.verdict == "exact"
+    assert not listed("new", trips)[[first, second]].any()
+    assert "1 of the removed trips went only because the file lacks them." in receipt.notes
+
+
+def test_a_user_whose_id_is_now_spelled_in_two_ways_is_not_half_forgotten(trips):
+    mine = trips.user_ids == "driver-3"
+    respelled = replace(trips, user_ids=trips.user_ids.copy())
+    respelled.user_ids[mine.argmax()] = "Driver-3"
+    with pytest.raises(DataError, match="now have the user id 'Driver-3'"):
+        trajmu.preview("matching", respelled, FIRST)
+    both = Request(users=["driver-3", "Driver-3"])
+    assert trajmu.preview("matching", respelled, both).going.sum() == mine.sum()
+
+
+def test_a_copy_of_another_users_trip_does_not_take_the_rest_of_theirs(trips):
+    copied, gone = np.flatnonzero((trips.user_ids == "driver-1") & having(Role.TRAIN, trips))[:2]
+    doubled = trips.take(np.append(np.delete(np.arange(42), gone), copied))
+    doubled.user_ids[-1] = "driver-3"
+    found = trajmu.preview("matching", doubled, FIRST)
+    assert found.going.sum() == (trips.user_ids == "driver-3").sum() + 1
+    assert not found.doubtful.any()
+
+
+def test_an_area_takes_a_trip_that_a_stray_fix_bends_around_it():
+    xy = np.array([[-400, 0], [-200, 0], [0, 9000], [200, 0], [400, 0]], float)
+    lon, lat = Projection(10, 50).to_degrees(xy)
+    ids, offsets = np.array(["a"], dtype=object), np.array([0, 5])
+    trip = Trajectories(lon=lon, lat=lat, time=15 * np.arange(5.0), offsets=offsets, trip_ids=ids)
+    assert Request(area=(10, 50, 100)).takes(trip).all()
+
+
+@pytest.mark.parametrize("reading", [{}, {"timezone": "asia/shanghai"}])
+def test_a_date_is_in_the_zone_that_the_trips_are_read_in(reading, trips):
+    def local(time):
+        return datetime.fromtimestamp(time + 8 * 3600, UTC).replace(tzinfo=None)
+
+    # T-Drive's layout, whose times are in Beijing's zone even if no option says so.
+    rows = zip(trips.trip_ids.repeat(trips.lengths), trips.time, trips.lon, trips.lat, strict=True)
+    lines = (f"{i[5:]},{local(t):%Y-%m-%d %H:%M:%S},{x},{y}\n" for i, t, x, y in rows)
+    Path("taxis.txt").write_text("".join(lines))
+    request = Request(before=local(np.sort(trips.time[trips.offsets[:-1]])[2] + 2))
+    assert trajmu.preview("matching", "taxis.txt", request, **reading).going.sum() == 3
+
+
+@pytest.mark.parametrize("name", ["roads.json", "model.json", "weights.safetensors"])
+def test_a_folder_that_only_has_a_models_file_names_is_never_replaced(name, trips):
+    Path("mine").mkdir()
+    Path("mine", name).write_text('{"format": "of another program"}')
+    with pytest.raises(DataError, match="something other than a model"):
+        trajmu.forget("matching", trips, FIRST, "mine", overwrite=True)
+
+
+def test_a_receipt_that_appears_meanwhile_is_not_replaced(trips):
+    theirs = Path("new.receipt.txt")
+    with pytest.raises(DataError, match="--overwrite"):
+        trajmu.forget("matching", trips, FIRST, "new", progress=lambda *_: theirs.write_text("x"))
+    assert (theirs.read_text(), Path("new").exists()) == ("x", False)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -212,6 +278,9 @@ def test_damage_to_any_file_is_found(damage, trips):
     [
         ('"format": 1', '"format": 2, "new": 0', "has format 2"),
         ('"matching"', '"os:system"', "isn't installed"),
+        ('"MMA"', '"MMB"', "lacks MMA's epochs"),
+        ('"interval_s": 15', '"interval_s": -15', "model.json is damaged"),
+        ('"requests": 0', '"requests": -9', "model.json is damaged"),
     ],
 )
 def test_a_folder_from_elsewhere_is_refused(old, new, message, trips):
@@ -256,10 +325,11 @@ def test_quality_drops_only_beyond_the_tolerance_and_the_noise():
 
 
 def test_a_failure_at_the_last_step_puts_the_old_output_back(trips, files, monkeypatch):
+    Path("recovery.receipt.txt").write_text("an earlier request's")
     before, rename = files(), Path.rename
 
     def failing(path, target):
-        if path.parent.name == "new":
+        if path.parent.name == "new" and path.is_dir():
             raise KeyboardInterrupt
         return rename(path, target)
 

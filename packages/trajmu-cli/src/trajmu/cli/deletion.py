@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -44,17 +43,12 @@ def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[floa
     return lon, lat, radius_m
 
 
-def _moment(text: str | None, zone: str | None) -> datetime | None:
-    """A date that states no zone is in that of the trips' own times."""
-    if text is None:
-        return None
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
     try:
-        moment = datetime.fromisoformat(text)
-        return moment if moment.tzinfo or not zone else moment.replace(tzinfo=ZoneInfo(zone))
-    except (ValueError, LookupError, OSError):
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
         raise click.UsageError(
             f"--before takes a date such as 2024-03-01 or 2024-03-01T12:00+01:00, not {text!r}"
-            + (f" in the zone {zone!r}" if zone else "")
         ) from None
 
 
@@ -124,7 +118,7 @@ def apply(model: str, trips: str, out: str, reading: dict[str, Any], **options: 
 @click.option("--user", "users", multiple=True, metavar="ID...", help="Every trip of these users.")
 @click.option("--trip", "trip_ids", multiple=True, metavar="ID...", help="These trips.")
 @click.option("--area", metavar="LON,LAT,RADIUS_M", callback=_area, help="Every trip that enters.")
-@click.option("--before", metavar="DATE", help="Every trip that starts earlier.")
+@click.option("--before", metavar="DATE", callback=_moment, help="Every trip that starts earlier.")
 @click.option("--out", metavar="MODEL", help="The folder to write. Its receipt goes beside it.")
 @click.option("--method", default="regrow", show_default=True, metavar="NAME")
 @click.option("--dry-run", is_flag=True, help="List the trips that would go, and write nothing.")
@@ -139,7 +133,7 @@ def forget(
     users: tuple[str, ...],
     trip_ids: tuple[str, ...],
     area: tuple[float, float, float] | None,
-    before: str | None,
+    before: datetime | None,
     out: str | None,
     dry_run: bool,
     reading: dict[str, Any],
@@ -153,14 +147,13 @@ def forget(
         raise click.UsageError(f"unexpected argument {more_ids[0]!r}")
     if out is None and not dry_run:
         raise click.UsageError("name the new model's folder with --out, or use --dry-run")
-    moment = _moment(before, reading.get("timezone"))
 
     from trajmu.deletion import forgetting
     from trajmu.deletion.receipt import describe_counts
     from trajmu.deletion.request import Request
 
     users, trip_ids = (ids and ids + more_ids for ids in (users, trip_ids))
-    request = Request(users=users, trips=trip_ids, area=area, before=moment)
+    request = Request(users=users, trips=trip_ids, area=area, before=before)
     if out is not None and not dry_run:
         with _steps() as progress:
             receipt = forgetting.forget(
@@ -169,9 +162,13 @@ def forget(
         click.echo(receipt)
         return
     found = forgetting.preview(model, trips, request, method=options["method"], **reading)
+    click.echo(f"Forget {found.request}")
     click.echo(f"Would remove {describe_counts(found.counts(found.going))}")
     if found.doubtful.any():
         lacking = describe_counts(found.counts(found.doubtful))
         click.echo(f"and {lacking} that the file lacks and that may fall under the request")
-    click.echo(f"Would keep {describe_counts(found.counts(~found.going & ~found.doubtful))}")
+    staying = ~found.going & ~found.doubtful
+    click.echo(f"Would keep {describe_counts(found.counts(staying))}")
+    if unread := int((staying & (found.row < 0)).sum()):
+        click.echo(f"The file lacks {unread:,} of those, which a full retrain would remove too")
     click.echo("\n".join(f"  {name!r}" for name in found.trip_ids))

@@ -9,6 +9,7 @@ from typing import Any
 import trajdata
 from trajdata import Account
 from trajmodels import ModelFolder
+from trajmodels.folder import check_new
 from trajmu.deletion import common
 from trajmu.deletion.jobs import Model, job
 from trajmu.deletion.outputs import Output, check_format
@@ -48,7 +49,7 @@ def apply(
         check_format(out)
         trajdata.check_not_input(out, trips)
         common.check_outside(out, model)
-        common.check_new(out, overwrite=overwrite)
+        check_new(out, overwrite=overwrite)
     trained, roads = common.load(folder, device)
     run = job.dispatch(type(trained.task))
     given = {"neighbours": neighbours, "rate": rate, "every_s": every_s}

@@ -76,10 +76,3 @@ def versions() -> dict[str, str]:
 def check_outside(out: str | Path, model: str | Path) -> None:
     if Path(out).resolve().is_relative_to(Path(model).resolve()):
         raise DataError(f"{out} would change the model {model}: write it elsewhere")
-
-
-def check_new(path: str | Path, *, overwrite: bool) -> None:
-    if Path(path).is_dir():
-        raise DataError(f"{path} is a folder, where a file is to be written")
-    if Path(path).exists() and not overwrite:
-        raise DataError(f"{path} exists: choose another name, or replace it with --overwrite")

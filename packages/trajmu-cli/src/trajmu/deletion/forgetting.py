@@ -13,12 +13,13 @@ import unlearn
 from trajdata import DataError, Trajectories
 from trajdata.arrays import Bools
 from trajmodels import Forgotten, ModelFolder, Roads, Role, StepProgress, Trained, TripSets
-from trajmodels.folder import check_free, creating
+from trajmodels.folder import check_free, check_new, creating
 from trajmodels.forgetting import RETRAIN
 from trajmu.deletion import common
 from trajmu.deletion.quality import Judge
 from trajmu.deletion.receipt import ModelId, Receipt, receipt_paths, verdict_of
-from trajmu.deletion.request import Request, Selection
+from trajmu.deletion.request import Request
+from trajmu.deletion.selection import Selection
 from trajmu.errors import SettingsError
 
 
@@ -32,7 +33,8 @@ def preview(
 ) -> Selection:
     """What :func:`forget` would remove. Nothing is trained or written."""
     retrain, roster = _method(method) == RETRAIN, ModelFolder.open(model).roster()
-    return Selection.of(request, roster, _read_all(trips, reading), retrain=retrain)
+    read, zone = _read_all(trips, reading)
+    return Selection.of(request.in_zone(zone), roster, read, retrain=retrain)
 
 
 def forget(
@@ -62,12 +64,12 @@ def forget(
     for path in (out, *receipt_paths(out)):
         trajdata.check_not_input(path, trips)
     for path in receipt_paths(out):
-        common.check_new(path, overwrite=overwrite)
+        check_new(path, overwrite=overwrite)
     roster, (old, roads) = folder.roster(), common.load(folder, device)
-    read = _read_all(trips, reading)
+    read, zone = _read_all(trips, reading)
 
     clock = common.Clock()
-    selection = Selection.of(request, roster, read, retrain=chosen == RETRAIN)
+    selection = Selection.of(request.in_zone(zone), roster, read, retrain=chosen == RETRAIN)
     sets, test, shortfall = trip_sets(selection, read, old, roads)
     notes = [] if chosen == RETRAIN else _reasons_to_retrain(selection, shortfall, old)
     # A stream for each link of a chain: Regrow must not reset to where the last request started.
@@ -96,6 +98,8 @@ def forget(
         notes.append(f"Nothing shows that {chosen.label} forgot with these settings.")
     # A model that was trained anew holds nothing of the trips that the file lacks.
     removed = selection.going | selection.doubtful | (missing & (verdict == "exact"))
+    if unasked := int((removed & ~selection.going).sum()):
+        notes.append(f"{unasked:,} of the removed trips went only because the file lacks them.")
     if kept_unread := int((missing & ~removed).sum()):
         notes.append(f"The file lacks {kept_unread:,} other trips of the model. They stay listed.")
     card = replace(
@@ -108,7 +112,7 @@ def forget(
         receipt = Receipt(
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             task=card.task,
-            request=request,
+            request=selection.request,
             verdict=verdict,
             removed=selection.counts(removed),
             remaining=selection.counts(~removed),
@@ -180,9 +184,10 @@ def _method(method: str | unlearn.Method) -> unlearn.Method:
     return found
 
 
-def _read_all(trips: object, reading: dict[str, Any]) -> Trajectories:
-    """The fingerprints pick out a sample that training drew, wherever the file now has it."""
+def _read_all(trips: object, reading: dict[str, Any]) -> tuple[Trajectories, str]:
+    """The trips and their time zone. The fingerprints pick out any sample that training drew."""
     whole = {
         key: value for key, value in reading.items() if key not in ("max_trips", "sample_seed")
     }
-    return common.read(trips, **whole).trips
+    loaded = common.read(trips, **whole)
+    return loaded.trips, reading.get("timezone") or loaded.understood.get("time zone", "UTC")

@@ -80,11 +80,13 @@ class Receipt:
 
     def __str__(self) -> str:
         share = self.seconds / max(self.training_seconds, 1e-3)
+        not_held = f"{self.unlisted:,} more requested trips, never used or forgotten already"
         rows = [
             ("Request", f"Forget {self.request}"),
             ("Done", f"{self.time}, on a {self.task} model"),
             ("Removed", describe_counts(self.removed)),
             ("Remaining", describe_counts(self.remaining)),
+            *([("Not held", not_held)] if self.unlisted else []),
             ("Verdict", f"{self.verdict}. {_MEANINGS[self.verdict]}"),
             *(row for stage in self.stages for row in _stage_rows(stage)),
             ("Time", f"{self.seconds:.1f} s, audit included: {share:.0%} of the first training"),
