@@ -1,6 +1,12 @@
 """Whole commands, and the Python functions behind them."""
 
-from benchmarks.speed.harness import command
+from functools import partial
+
+import numpy as np
+
+import trajmu
+from benchmarks.speed.harness import command, timed
+from trajmu.tasks import STUDY_TASKS, TASKS
 
 
 def bare(inputs):
@@ -9,6 +15,27 @@ def bare(inputs):
     yield command("evaluate", "evaluate", "--out", out)
     yield command("evaluate", "evaluate", "--out", out, note="resumed, with nothing left to do")
     yield command("report", "report", out)
+    yield timed("write_report", partial(trajmu.write_report, out), 1, "")
 
 
-CASES = [bare]
+def deletion(inputs):
+    """At the ``quick`` sizes, forgetting a twentieth of the users."""
+    trips, path = inputs.trips(), inputs.trips_path
+    users, size = list(np.unique(trips.user_ids)[::20]), {"count": len(trips), "unit": "trips"}
+    for task in STUDY_TASKS:
+        model, *outs = (inputs.scratch / f"{task}-{name}" for name in ("0", "1", "2"))
+        roads = ["--roads", inputs.roads_path] if TASKS[task].needs_roads else []
+        options = "--task", task, *roads, "--preset", "quick", "--out", model
+        yield command("train", "train", path, *options, **size, note=task)
+
+        applied = [out.with_suffix(".parquet") for out in outs]
+        yield timed(f"apply: {task}", partial(trajmu.apply, model, trips, applied[0]), **size)
+        yield command("apply", "apply", model, path, "--out", applied[1], **size, note=task)
+
+        forget = partial(trajmu.forget, model, trips, trajmu.Request(users=users), outs[0])
+        yield timed(f"forget: {task}", forget, **size)
+        request = "--out", outs[1], "--user", *users
+        yield command("forget", "forget", model, path, *request, **size, note=task)
+
+
+CASES = [bare, deletion]
