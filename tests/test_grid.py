@@ -94,7 +94,10 @@ def start(tmp_path):
             started.append(subprocess.Popen(command, stdout=log, stderr=log, process_group=0))
         return started[-1]
 
+    # A shell's background job ignores Ctrl-C, and the commands would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield start
+    signal.signal(signal.SIGINT, before)
     for process in started:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
