@@ -16,6 +16,7 @@ from trajmodels.nn import (
     feed_forward,
     sinusoids,
 )
+from trajmodels.nn.padding import LANES
 
 
 def copy_attention(ours, theirs):
@@ -78,7 +79,7 @@ def test_one_rows_nan_stays_in_that_row():
 
 def test_one_long_row_does_not_pad_the_others():
     offsets = ragged.offsets_of([5] * 200 + [10_000])
-    assert len(Pairing.of(offsets).queries.filled) < 1.3 * offsets[-1]
+    assert len(Pairing.of(offsets).queries.filled) == 200 * LANES + 10_000
 
 
 def test_packing_reduces_each_row():
