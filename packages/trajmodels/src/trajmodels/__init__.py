@@ -11,7 +11,7 @@ from trajmodels.similarity import Neighbours, Similarity, SimilaritySettings, Tr
 from trajmodels.simplification import Simplification, SimplificationSettings
 from trajmodels.storage import save_weights
 from trajmodels.task import AnyTask, Device, Progress, Task, Trained
-from trajmodels.training import StepProgress, train_from_scratch
+from trajmodels.training import StepProgress, recipe_for, train_from_scratch
 
 __version__ = "0.1.0+trajmu"
 
@@ -47,6 +47,7 @@ __all__ = [
     "TripSets",
     "TripVectors",
     "forget",
+    "recipe_for",
     "save_weights",
     "train_from_scratch",
     "with_labels",

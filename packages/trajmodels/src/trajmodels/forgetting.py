@@ -19,7 +19,7 @@ import unlearn
 from trajdata import Trajectories
 from trajdata.arrays import Ints
 from trajmodels.task import AnyTask, Trained
-from trajmodels.training import StepProgress, named_step
+from trajmodels.training import StepProgress, named_step, recipe_for
 
 #: The audit's reference is a Retrain of this share of the epochs.
 REFERENCE_BUDGET = 0.05
@@ -250,17 +250,13 @@ class _Network:
             result = task.train(retain, validation, seed=job.seed, progress=step)
             job.epochs[self.name] = len(result.history) or job.epochs[self.name]
             return result
-        recipe = task.recipe(validation)
-        if "budget" in _settings_of(method):
-            # A budget is a share of what training really took, and that may have stopped early.
-            recipe = replace(recipe, epochs=job.epochs[self.name])
         with warnings.catch_warnings(action="ignore", category=unlearn.UnlearningWarning):
             result = method.run(
                 self.old.model,
                 forget=examples.take(sets.forget),
                 retain=retain,
                 adapter=task.adapter,
-                recipe=recipe,
+                recipe=recipe_for(method, task.recipe(validation), job.epochs[self.name]),
                 seed=job.seed,
                 progress=step,
             )

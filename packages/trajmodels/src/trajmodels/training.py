@@ -1,9 +1,11 @@
 """Training every stage and network of a task, starting with any that it builds on."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+import unlearn
 from trajdata import Trajectories
 from trajmodels.task import AnyTask, Progress, Trained
 
@@ -37,6 +39,16 @@ def train_from_scratch(
     )
     ran = len(result.history) or task.recipe(sets[1]).epochs
     return Trained(task, result.model), epochs | {kind.model_name: ran}
+
+
+def recipe_for(method: unlearn.Method, recipe: unlearn.Recipe, epochs_run: float) -> unlearn.Recipe:
+    """A method's ``budget`` is a share of the epochs that training ran, which may stop early.
+
+    ``epochs_run`` is 0 where that isn't known, as after a recipe's own ``fit``.
+    """
+    return (
+        replace(recipe, epochs=epochs_run) if epochs_run and hasattr(method, "budget") else recipe
+    )
 
 
 def named_step(progress: StepProgress | None, name: str) -> Progress | None:
