@@ -18,8 +18,9 @@ import trajdata
 import trajmodels
 import trajmu
 import unlearn
-from trajmodels import ModelFolder, Role, forgetting
-from trajmu.deletion import common
+from trajmodels import ModelFolder, Role
+from trajmodels.forgetting import auditing
+from trajmu.deletion import inputs
 from trajmu.deletion.forgetting import trip_sets
 from trajmu.deletion.selection import Selection
 from trajmu.tasks import TASKS
@@ -50,7 +51,7 @@ def run(folder, old, sets, method, seed):
 
 def losses_of(model, sets):
     audited = sets.trips.take(np.append(sets.forget, sets.unseen))
-    return forgetting.audited_losses(model, audited, len(sets.forget))
+    return auditing.audited_losses(model, audited, len(sets.forget))
 
 
 def show(title, losses, reference, sets):
@@ -71,7 +72,7 @@ def audit(folder, trips, options):
     tested = trips.user_ids[(entry >= 0) & (roster.role[entry] == Role.TEST)]
     names, counts = np.unique(tested, return_counts=True)
     users = names[np.argsort(-counts, kind="stable")[: options.users]]
-    old, roads = common.load(folder, "cpu")
+    old, roads = inputs.load(folder, "cpu")
     selection = Selection.of(trajmu.Request(users=users), roster, trips, retrain=False)
     sets = trip_sets(selection, trips, old, roads)[0]
     print(f"{len(users)} users: {len(sets.forget)} trips to forget, {len(sets.unseen)} unseen")
@@ -79,10 +80,10 @@ def audit(folder, trips, options):
     retrained = run(folder, old, sets, unlearn.Retrain(), seed=11)
     task, examples = retrained.task, retrained.task.examples(sets.trips)
     parts = examples.take(sets.retain), examples.take(sets.validation)
-    epochs = forgetting.REFERENCE_BUDGET * folder.card.epochs[task.model_name]
+    epochs = auditing.REFERENCE_BUDGET * folder.card.epochs[task.model_name]
     references = {"a full retrain": losses_of(retrained, sets)} | {
         f"a short one, seed {seed}": losses_of(
-            forgetting.reference_model(task, *parts, epochs, seed), sets
+            auditing.reference_model(task, *parts, epochs, seed), sets
         )
         for seed in (12, 13)
     }

@@ -5,13 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
 import trajdata
 import unlearn
 from trajmodels import Matching, Recovery, Similarity, Simplification
-from trajmodels.nn import Packing
-from trajmodels.relabelling import other_candidate
 from unlearn.methods import noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::unlearn.UnlearningWarning")
@@ -79,15 +76,6 @@ def places(batch, wrong, other):
     assert (after.leg != before.leg)[gaps.choices.offsets.diff() > 1].all()
     low, high = gaps.covered[after.leg].unbind(1)
     assert ((low <= after.fraction) & (after.fraction <= high)).all()
-
-
-def test_each_other_candidate_is_as_likely():
-    # A point with three candidates, one with only its label, and one whose label is missing.
-    is_label = torch.tensor([0.0, 1, 0, 1, 0, 0]).repeat(1000)
-    by_point = Packing.of(np.cumsum([0, *[3, 1, 2] * 1000]))
-    chosen = other_candidate(is_label, by_point, np.random.default_rng(0))
-    shares = chosen.view(1000, 6).float().mean(0)
-    np.testing.assert_allclose(shares, [0.5, 0, 0.5, 1, 0.5, 0.5], atol=0.05)
 
 
 @pytest.mark.parametrize("method", [unlearn.RandLabel(8), unlearn.SalUn(8)], ids=repr)

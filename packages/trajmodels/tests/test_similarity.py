@@ -38,8 +38,8 @@ def walk(n_points, seed=0):
 def test_spatial_features_agree_with_geodesics():
     trips = trips_of(walk(30), walk(20, seed=1))
     features = spatial_features(trips, PORTO)
-    np.testing.assert_allclose(features[:, 0], (trips.lon + 8.7) / 0.2)
-    np.testing.assert_allclose(features[:, 1], (trips.lat - 41.0) / 0.2)
+    np.testing.assert_allclose(features[:, 0], (trips.lon + 8.7) / 0.2, atol=1e-7)
+    np.testing.assert_allclose(features[:, 1], (trips.lat - 41.0) / 0.2, atol=1e-7)
 
     ahead, back, metres = Geod(a=6_371_000, f=0).inv(
         trips.lon[:-1], trips.lat[:-1], trips.lon[1:], trips.lat[1:]
@@ -61,7 +61,7 @@ def test_time_features_agree_with_the_calendar():
     dates = [datetime.fromtimestamp(time, UTC).timetuple() for time in times]
     counts = [(d.tm_yday - 1, d.tm_mday - 1, d.tm_wday, *d[3:6]) for d in dates]
     features = time_features(times)
-    np.testing.assert_allclose((features + 0.5) * [365, 30, 6, 23, 59, 59], counts, atol=1e-9)
+    np.testing.assert_allclose((features + 0.5) * [365, 30, 6, 23, 59, 59], counts, atol=1e-4)
     assert np.abs(features).max() == 0.5
 
 

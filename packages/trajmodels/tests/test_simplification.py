@@ -217,6 +217,12 @@ def test_the_seed_fixes_the_draw_and_top_needs_none(task, model, examples):
     assert scores[kept & ~ragged.ends(examples.offsets)].min() >= scores[~kept].max()
 
 
+def test_simplifying_in_parts_keeps_what_predict_keeps(task, model, trips, examples, monkeypatch):
+    monkeypatch.setattr("trajmodels.simplification.task._POINTS_PER_PART", 2000)
+    kept = task.predict(model, examples, seed=1)
+    np.testing.assert_array_equal(task.simplify(model, trips, seed=1).time, trips.time[kept])
+
+
 def test_too_low_a_rate_keeps_the_ends(task, model, trips):
     simple = task.simplify(model, trips, rate=1e-6)
     assert (simple.lon == trips.lon[ragged.ends(trips.offsets)]).all()

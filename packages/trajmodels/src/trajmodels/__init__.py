@@ -4,13 +4,13 @@ from trajmodels.examples import Examples
 from trajmodels.folder import Card, ModelFolder, Roads
 from trajmodels.forgetting import Attempt, Forgotten, Quality, Stage, TripSets, forget
 from trajmodels.matching import MatchedPoints, Matching, MatchingSettings
-from trajmodels.matching.task import with_labels
 from trajmodels.recovery import RecoveredTrips, Recovery, RecoverySettings, RoutedTrips
+from trajmodels.road_tasks import with_labels
 from trajmodels.roster import Role, Roster
 from trajmodels.similarity import Neighbours, Similarity, SimilaritySettings, TripVectors
 from trajmodels.simplification import Simplification, SimplificationSettings
-from trajmodels.storage import save_weights
 from trajmodels.task import AnyTask, Device, Progress, Task, Trained
+from trajmodels.tensor_files import save_weights
 from trajmodels.training import StepProgress, recipe_for, train_from_scratch
 
 __version__ = "0.1.0+trajmu"

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from trajdata import RoadNetwork, Routes, Trajectories, ragged
-from trajdata.arrays import Floats, Ints
+from trajdata import Trajectories, ragged
+from trajdata.arrays import Ints
 
 TripsT = TypeVar("TripsT", bound=Trajectories)
 BatchT = TypeVar("BatchT")
+NumberT = TypeVar("NumberT", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,7 +27,8 @@ class Examples(ABC, Generic[TripsT, BatchT]):
 
     @property
     def trips(self) -> TripsT:
-        return self.source.take(self.rows)
+        is_whole = np.array_equal(self.rows, np.arange(len(self.source)))
+        return self.source if is_whole else self.source.take(self.rows)
 
     @property
     def offsets(self) -> Ints:
@@ -45,13 +48,14 @@ def chunks(offsets: Ints, max_points: int) -> list[Ints]:
     return np.split(np.arange(len(offsets) - 1), cuts)
 
 
-def map_place(xy: Floats, roads: RoadNetwork) -> Floats:
-    """Coordinates in which the network fills -1 to 1, so that they hold no statistic of trips."""
-    low, high = roads.xy.min(axis=0), roads.xy.max(axis=0)
-    place: Floats = (2 * xy - low - high) / (high - low).max()
-    return place
+def steps_around(
+    steps: NDArray[NumberT], offsets: Ints
+) -> tuple[NDArray[NumberT], NDArray[NumberT]]:
+    """From the steps between all points, the one into each point and the one out of it.
 
-
-def slots_of(routes: Routes, offsets: Ints) -> Ints:
-    """Where in ``routes.edges`` each point of the trips with these offsets lies."""
-    return np.repeat(routes.offsets[:-1], np.diff(offsets)) + routes.step
+    A step into or out of a trip is zero.
+    """
+    padded = np.zeros((offsets[-1] + 1, *steps.shape[1:]), dtype=steps.dtype)
+    padded[1:-1] = steps
+    padded[offsets] = 0
+    return padded[:-1], padded[1:]

@@ -1,13 +1,11 @@
-"""A trained model as a folder that holds all it needs, and that appears whole or not at all."""
+"""A trained model as a folder that holds all it needs, with a hash of each file."""
 
 import hashlib
 import json
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import torch
@@ -17,6 +15,7 @@ from trajdata.arrays import Bools
 from trajmodels import storage
 from trajmodels.roster import Roster
 from trajmodels.task import CPU, AnyTask, Device, Trained
+from trajmodels.tensor_files import read_tensors, reading, save_weights, write_tensors
 
 FORMAT = 1
 MANIFEST, FINGERPRINTS = "model.json", "fingerprints.safetensors"
@@ -82,7 +81,7 @@ class ModelFolder:
         if not (path / MANIFEST).is_file():
             lack = f"it has no {MANIFEST}" if path.exists() else "it doesn't exist"
             raise DataError(f"{path} is not a model folder: {lack}")
-        with storage.reading(path / MANIFEST):
+        with reading(path / MANIFEST):
             version = json.loads((path / MANIFEST).read_bytes())["format"]
             is_newer = version > FORMAT
         if is_newer:
@@ -100,13 +99,13 @@ class ModelFolder:
     def write(
         cls, path: Path, card: Card, trained: Trained, roads: Roads | None, roster: Roster
     ) -> Self:
-        """Fill the empty folder that :func:`creating` gives."""
+        """Fill the empty folder that :func:`trajmodels.destination.creating` gives."""
         trained.task.save(path / _STAGES, with_roads=roads is None)
-        storage.save_weights(trained.model, path / _WEIGHTS)
+        save_weights(trained.model, path / _WEIGHTS)
         if roads is not None:
             storage.save(roads, path / _ROADS)
         columns = {name: torch.from_numpy(values) for name, values in vars(roster).items()}
-        storage.write_tensors(columns, path / FINGERPRINTS)
+        write_tensors(columns, path / FINGERPRINTS)
         sha256 = {file.name: _sha256(file) for file in sorted(path.iterdir())}
         storage.save(_Manifest(FORMAT, card, sha256), path / MANIFEST)
         return cls(path, card, sha256)
@@ -123,11 +122,9 @@ class ModelFolder:
         roads = storage.load(Roads, self.path / _ROADS) if _ROADS in self.sha256 else None
         network = None if roads is None else roads.network
         task = kind.load(self.path / _STAGES, roads=network, device=device)
-        network_of: AnyTask | None = task
-        while network_of is not None:
-            if (name := network_of.model_name) not in self.card.epochs:
+        for name in _model_names(task):
+            if name not in self.card.epochs:
                 raise DataError(f"{self.path / MANIFEST} is damaged: it lacks {name}'s epochs")
-            network_of = None if network_of.base is None else network_of.base.task
         return Trained(task, task.load_model(self.path / _WEIGHTS)), roads
 
     def roster(self) -> Roster:
@@ -138,8 +135,8 @@ class ModelFolder:
                 "forget from the folder that has it"
             )
         self._check(FINGERPRINTS)
-        with storage.reading(self.path / FINGERPRINTS):
-            columns = storage.read_tensors(self.path / FINGERPRINTS)
+        with reading(self.path / FINGERPRINTS):
+            columns = read_tensors(self.path / FINGERPRINTS)
             return Roster(**{name: values.numpy() for name, values in columns.items()})
 
     def _check(self, name: str) -> None:
@@ -149,64 +146,8 @@ class ModelFolder:
             raise DataError(f"{self.path} is damaged: {name} is not the file that was written")
 
 
-def check_free(path: str | Path, *, overwrite: bool) -> None:
-    """Refuse, before any work, a place that is taken or that can't be written.
-
-    Even with ``overwrite``, only a model is replaced, and only if its folder holds nothing else.
-    """
-    path = Path(path).resolve()
-    if path.exists():
-        own = _files_of_model(path)
-        if not path.is_dir() or any(f.name not in own or f.is_dir() for f in path.iterdir()):
-            raise DataError(f"{path} exists and holds something other than a model: name another")
-        if any(path.iterdir()) and not overwrite:
-            raise DataError(f"{path} exists: name another folder, or replace it with --overwrite")
-    with TemporaryDirectory(dir=next(filter(Path.exists, path.parents)), prefix=".partial-"):
-        pass
-
-
-def check_new(path: str | Path, *, overwrite: bool) -> None:
-    """Refuse a place for a file that is taken."""
-    if Path(path).is_dir():
-        raise DataError(f"{path} is a folder, where a file is to be written")
-    if Path(path).exists() and not overwrite:
-        raise DataError(f"{path} exists: choose another name, or replace it with --overwrite")
-
-
-@contextmanager
-def creating(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
-    """An empty folder that becomes ``path`` if the block ends without an error.
-
-    Files that the block writes beside it go beside ``path``, just before the folder does. If any
-    step fails, all that was there is put back.
-    """
-    path = Path(path).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        partial = Path(scratch, "new", path.name)
-        partial.mkdir(parents=True)
-        yield partial
-        check_free(path, overwrite=overwrite)
-        companions = sorted(set(partial.parent.iterdir()) - {partial})
-        for companion in companions:
-            check_new(path.with_name(companion.name), overwrite=overwrite)
-        old = Path(scratch, "old")
-        old.mkdir()
-        with ExitStack() as undo:
-            for taken in filter(Path.exists, (path.with_name(p.name) for p in (path, *companions))):
-                undo.callback(taken.rename(old / taken.name).rename, taken)
-            for new in (*companions, partial):
-                undo.callback(new.rename(path.with_name(new.name)).rename, new)
-            undo.pop_all()
-
-
-def _files_of_model(path: Path) -> set[str]:
-    """None without a manifest of ours: anyone's file may be called ``roads.json``."""
-    try:
-        manifest = json.loads((path / MANIFEST).read_bytes())
-        return {MANIFEST, *manifest["sha256"]} if "task" in manifest["card"] else set()
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
+def _model_names(task: AnyTask) -> list[str]:
+    return [task.model_name, *([] if task.base is None else _model_names(task.base.task))]
 
 
 def _sha256(path: Path) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trajdata.arrays import Floats, Ints, Texts
+from trajmodels.checks import check_numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,9 @@ class Node2Vec:
     walks_per_node: int = 10
     walk_length: int = 80
     window: int = 10
+
+    def __post_init__(self) -> None:
+        check_numbers(self)
 
     def walks(
         self, neighbours: Ints, offsets: Ints, weights: Floats | None = None, *, seed: int = 0

@@ -8,18 +8,16 @@ import dataclasses
 import json
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, cast
 
 import numpy as np
-import safetensors
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from trajdata import DataError, replacing
+from trajdata import replacing
+from trajmodels.tensor_files import read_tensors, reading, write_tensors
 
 T = TypeVar("T")
 #: As a dataclass field's metadata: the field is left out, and loads as its default.
@@ -53,40 +51,6 @@ def load(kind: type[T], path: str | Path, *given: object) -> T:
         tensors = read_tensors(arrays) if arrays.exists() else {}
         reader = _Reader({type(part): part for part in given}, tensors)
         return cast(T, reader.build(stored, kind, ""))
-
-
-def save_weights(model: nn.Module, path: str | Path) -> None:
-    """Write a network's parameters and buffers as one safetensors file, whole or not at all."""
-    write_tensors(model.state_dict(), path)
-
-
-def load_weights(model: nn.Module, path: str | Path) -> nn.Module:
-    """Fill ``model`` with what :func:`save_weights` wrote, and return it in eval mode."""
-    with reading(path):
-        model.load_state_dict(read_tensors(path))
-    return model.eval()
-
-
-def write_tensors(tensors: Mapping[str, Tensor], path: str | Path) -> None:
-    # Copies, since safetensors refuses tensors that share memory.
-    own = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
-    with replacing(path) as partial:
-        partial.write_bytes(safetensors.torch.save(own))
-
-
-def read_tensors(path: str | Path) -> dict[str, Tensor]:
-    # Not mapped into memory: the file may be replaced while its arrays are in use.
-    return safetensors.torch.load(Path(path).read_bytes())
-
-
-@contextmanager
-def reading(path: str | Path) -> Iterator[None]:
-    """Turn whatever a block finds wrong with this file's content into one ``DataError``."""
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, RuntimeError, safetensors.SafetensorError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
-        raise DataError(f"{path} is damaged: {cause[:200]}") from error
 
 
 @dataclasses.dataclass(frozen=True)

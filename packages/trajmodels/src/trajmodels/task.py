@@ -16,6 +16,7 @@ from trajdata import RoadNetwork, Trajectories
 from trajdata.arrays import Ints
 from trajmodels import storage
 from trajmodels.examples import Examples, TripsT
+from trajmodels.tensor_files import load_weights
 
 Progress: TypeAlias = Callable[[float], None]
 Device: TypeAlias = torch.device | str
@@ -134,15 +135,18 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
         progress: Progress | None = None,
     ) -> unlearn.Result:
         """Train the original model."""
-        recipe = self.recipe(validation)
         return unlearn.train(
             examples,
             adapter=self.adapter,
-            recipe=recipe,
+            recipe=self._original_recipe(validation),
             seed=seed,
             checkpoint_at=checkpoint_at,
             progress=progress,
         )
+
+    def _original_recipe(self, validation: ExamplesT) -> unlearn.Recipe:
+        """For a task whose Retrain repeats work that :meth:`pretrain` did for the original."""
+        return self.recipe(validation)
 
     def to(self, device: Device) -> Self:
         """This task on another device. Its own networks stay where they are."""
@@ -171,7 +175,7 @@ class Task(ABC, Generic[SettingsT, TripsT, ExamplesT, OutputT]):
 
     def load_model(self, path: str | Path) -> nn.Module:
         """The model that :func:`save_weights` wrote, on this task's device and in eval mode."""
-        return storage.load_weights(self.new_model(0), path)
+        return load_weights(self.new_model(0), path)
 
     @classmethod
     def blank_network(cls, name: str, earlier: Mapping[str, Any]) -> nn.Module:

@@ -4,7 +4,7 @@ import numpy as np
 
 from trajdata import RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints
-from trajmodels.examples import slots_of
+from trajmodels.road_tasks import slots_of
 
 # A step is a detour if it is this much longer than the straight line...
 _EXCESS_M = 50.0

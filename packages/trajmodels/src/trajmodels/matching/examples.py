@@ -10,15 +10,18 @@ from torch import Tensor
 
 from trajdata import DataError, LabelledTrips, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Floats, Ints
-from trajmodels.examples import Examples, map_place
+from trajmodels.checks import require_points
+from trajmodels.examples import Examples, steps_around
 from trajmodels.nn import Packing, Pairing, as_floats
-from trajmodels.sparse import sparse_copy
+from trajmodels.road_tasks import map_place, sparse_copy
 
 POINT_FEATURES = 3
 CANDIDATE_FEATURES = 9
 _DISTANCE_SCALE_M = 15.0
 _TIME_SCALE_S = 1000.0
 _POINTS_PER_PART = 8192
+# Candidates take most of a run's memory. Their features lie in [-1, 1], and are kept as int16.
+_FEATURE_STEP = np.float32(1 / 32767)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +39,19 @@ class MatchingBatch:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MatchingExamples(Examples[Trajectories, MatchingBatch]):
-    """All but two features don't depend on which points are kept, and are computed once."""
+    """Only two of a candidate's features depend on which points are kept. The rest are stored."""
 
     kept_share: float
+    # Per point.
     label: Ints | None
     xy: Floats
     points: NDArray[np.float32]
     candidate_offsets: Ints
-    edge: Ints
-    fraction: Floats
-    features: NDArray[np.float32]
+    # Per candidate, nearest first.
+    edge: NDArray[np.int32]
+    fraction: NDArray[np.float32]
+    features: NDArray[np.int16]
+    # Per edge.
     edge_direction: NDArray[np.float32]
 
     @classmethod
@@ -58,13 +64,15 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
         radius_m: float,
         kept_share: float,
     ) -> Self:
+        if len(trips):
+            require_points(trips)
         xy = roads.projection.to_metres(trips.lon, trips.lat)
         edge_direction = _unit(roads.end_xy - roads.start_xy)
         # Filled in parts, since the working arrays are several times the size of what is kept.
         # The room that is never filled takes no memory.
         room, filled, counts = len(xy) * candidates, 0, []
-        edge, fraction = np.empty(room, dtype=np.int64), np.empty(room)
-        features = np.empty((room, CANDIDATE_FEATURES - 2), dtype=np.float32)
+        edge, fraction = np.empty(room, dtype=np.int32), np.empty(room, dtype=np.float32)
+        features = np.empty((room, CANDIDATE_FEATURES - 2), dtype=np.int16)
         for part in np.array_split(xy, len(xy) // _POINTS_PER_PART + 1):
             found = _candidates(part, roads, edge_direction, candidates, radius_m)
             rows = slice(filled, filled := filled + len(found[1]))
@@ -78,8 +86,8 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
             kept_share=kept_share,
             label=trips.edge if isinstance(trips, LabelledTrips) else None,
             xy=xy,
-            points=np.column_stack([map_place(xy, roads), elapsed_s / _TIME_SCALE_S]).astype(
-                np.float32
+            points=np.hstack(
+                [map_place(xy, roads), elapsed_s[:, None] / _TIME_SCALE_S], dtype=np.float32
             ),
             candidate_offsets=ragged.offsets_of(np.concatenate(counts)),
             edge=edge[:filled],
@@ -94,6 +102,11 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
         kept = sparse_copy(offsets, self.kept_share, rng)
         return points[kept], ragged.compress(offsets, kept)
 
+    def matches(self, points: Ints, rank: Ints | int) -> tuple[Ints, Floats]:
+        """The edge and the fraction of one candidate of each point. Rank 0 is the nearest."""
+        chosen = self.candidate_offsets[points] + rank
+        return self.edge[chosen].astype(np.int64), self.fraction[chosen].astype(np.float64)
+
     def fetch(self, indices: Ints, rng: np.random.Generator) -> MatchingBatch:
         if self.label is None:
             raise DataError("these trips have no road labels to learn from: see trajdata.label")
@@ -102,17 +115,13 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
     def batch_of(self, points: Ints, offsets: Ints) -> MatchingBatch:
         """The batch in which trip ``i`` is ``points[offsets[i]:offsets[i + 1]]``."""
         candidates, candidate_offsets = ragged.gather(self.candidate_offsets, points)
-        edge, counts = self.edge[candidates], np.diff(candidate_offsets)
-
-        # Row i is the step into point i. No step leads into or out of a trip.
-        steps = np.zeros((len(points) + 1, 2), dtype=np.float32)
-        steps[1:-1] = _unit(np.diff(self.xy[points], axis=0))
-        steps[offsets] = 0
+        edge, counts = self.edge[candidates].astype(np.int64), np.diff(candidate_offsets)
+        inward, onward = steps_around(_unit(np.diff(self.xy[points], axis=0)), offsets)
         direction = self.edge_direction.take(edge, axis=0)
         features = np.empty((len(edge), CANDIDATE_FEATURES), dtype=np.float32)
-        features[:, 0] = _dot(direction, steps[1:].repeat(counts, axis=0))
-        features[:, 1] = _dot(direction, steps[:-1].repeat(counts, axis=0))
-        features[:, 2:] = self.features.take(candidates, axis=0)
+        features[:, 0] = _dot(direction, onward.repeat(counts, axis=0))
+        features[:, 1] = _dot(direction, inward.repeat(counts, axis=0))
+        features[:, 2:] = self.features.take(candidates, axis=0) * _FEATURE_STEP
         return MatchingBatch(
             points=as_floats(self.points[points]),
             pairing=Pairing.of(offsets),
@@ -128,7 +137,7 @@ class MatchingExamples(Examples[Trajectories, MatchingBatch]):
 
 def _candidates(
     xy: Floats, roads: RoadNetwork, edge_direction: NDArray[np.float32], k: int, radius_m: float
-) -> tuple[Ints, Ints, Floats, NDArray[np.float32]]:
+) -> tuple[Ints, Ints, Floats, NDArray[np.int16]]:
     """The number of each point's candidates, and their edges, fractions and fixed features."""
     found = roads.candidates(xy, k=k, radius_m=radius_m, grow=True)
     valid = found.edge >= 0
@@ -147,7 +156,8 @@ def _candidates(
         _dot(to_start, to_road),
         _dot(to_end, to_road),
     ]
-    return counts, edge, found.fraction[valid], np.stack(features, axis=1, dtype=np.float32)
+    steps = np.stack(features, axis=1, dtype=np.float32) / _FEATURE_STEP
+    return counts, edge, found.fraction[valid], np.rint(steps).astype(np.int16)
 
 
 def _unit(vectors: Floats) -> NDArray[np.float32]:

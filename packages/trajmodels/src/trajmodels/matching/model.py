@@ -10,7 +10,7 @@ import unlearn
 from trajmodels.matching.examples import CANDIDATE_FEATURES, POINT_FEATURES, MatchingBatch
 from trajmodels.matching.settings import MatchingSettings
 from trajmodels.nn import Encoder, Linear, bernoulli_js, bernoulli_kl
-from trajmodels.relabelling import other_candidate
+from trajmodels.road_tasks import other_candidate
 
 
 class MMA(nn.Module):

@@ -11,18 +11,19 @@ from torch import nn
 
 import trajdata
 import unlearn
-from trajdata import DataError, LabelledTrips, RoadNetwork, Routes, Trajectories, ragged
+from trajdata import LabelledTrips, RoadNetwork, Routes, Trajectories, ragged
 from trajdata.arrays import Floats, Ints
 from trajmodels.examples import chunks
 from trajmodels.matching.examples import MatchingExamples
 from trajmodels.matching.model import ADAPTER, MMA
 from trajmodels.matching.settings import PRESETS, MatchingSettings
+from trajmodels.road_tasks import with_labels
 from trajmodels.task import CPU, Device, Progress, Task, Trained, evaluating
 
 _POINTS_PER_CHUNK = 4096
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class MatchedPoints:
     """The matches of sparse trips.
 
@@ -106,7 +107,7 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
             optimizer=partial(torch.optim.AdamW, fused=True),
             validation=validation,
             patience=settings.patience,
-            curriculum=self._thinned,
+            curriculum=self._curriculum,
         )
 
     def predict(
@@ -129,28 +130,15 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
                 batch = unlearn.move(examples.batch_of(points[within], bounds), device)
                 logits.append(model(batch).cpu())
 
-        first = examples.candidate_offsets[points]
-        counts = examples.candidate_offsets[points + 1] - first
+        counts = examples.candidate_offsets[points + 1] - examples.candidate_offsets[points]
         table = torch.full((len(points), self.settings.candidates), -torch.inf)
         table[torch.from_numpy(np.arange(table.shape[1]) < counts[:, None])] = torch.cat(logits)
-        best = first + table.argmax(dim=1).numpy()
-        return MatchedPoints(
-            points=points,
-            offsets=offsets,
-            edge=examples.edge[best],
-            fraction=examples.fraction[best],
-            probabilities=table.sigmoid().numpy(),
-        )
+        best = examples.matches(points, table.argmax(dim=1).numpy())
+        return MatchedPoints(points, offsets, *best, table.sigmoid_().numpy())
 
     def baselines(self, examples: MatchingExamples, *, seed: int = 0) -> dict[str, MatchedPoints]:
         points, offsets = _sparse_input(examples, seed)
-        first = examples.candidate_offsets[points]
-        nearest = MatchedPoints(
-            points=points,
-            offsets=offsets,
-            edge=examples.edge[first],
-            fraction=examples.fraction[first],
-        )
+        nearest = MatchedPoints(points, offsets, *examples.matches(points, 0))
         source = examples.source
         sparse = Trajectories(
             lon=source.lon[points],
@@ -169,29 +157,20 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
 
     def rows_used(self, examples: MatchingExamples) -> dict[str, Ints]:
         by_trip = examples.candidate_offsets[examples.source.offsets]
-        return {"edges.weight": examples.edge[ragged.gather(by_trip, examples.rows)[0]]}
+        in_set = np.isin(np.arange(len(examples.source)), examples.rows)
+        edges = np.unique(examples.edge[in_set.repeat(np.diff(by_trip))])
+        return {"edges.weight": edges.astype(np.int64)}
 
     def _build(self) -> MMA:
         return MMA(torch.from_numpy(self.edge_vectors), self.settings)
 
-    def _thinned(self, examples: MatchingExamples, progress: float) -> MatchingExamples:
+    def _curriculum(self, examples: MatchingExamples, progress: float) -> MatchingExamples:
         if progress == 1:
             return examples  # Even where the schedule is too short to get there.
         settings = self.settings
         decay = settings.kept_share_decay ** (progress * settings.epochs)
         share = max(settings.first_kept_share * decay, settings.kept_share)
         return replace(examples, kept_share=share)
-
-
-def with_labels(
-    trips: Trajectories, roads: RoadNetwork | None
-) -> tuple[LabelledTrips, dict[str, int]]:
-    """Trips with road labels: their own where they have some, and otherwise the HMM's."""
-    if isinstance(trips, LabelledTrips):
-        return trips, {}
-    if roads is None:
-        raise DataError("matching and recovery need a road network")
-    return trajdata.label(trips, roads)
 
 
 def _sparse_input(examples: MatchingExamples, seed: int) -> tuple[Ints, Ints]:

@@ -11,7 +11,7 @@ from trajmodels.examples import Examples
 from trajmodels.recovery.batch import GapBatch, Labels, longest_first
 from trajmodels.recovery.gaps import Gaps, RoutedPoints
 from trajmodels.recovery.settings import RecoverySettings
-from trajmodels.sparse import sparse_copy
+from trajmodels.road_tasks import sparse_copy
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

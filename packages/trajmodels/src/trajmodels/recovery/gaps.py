@@ -11,7 +11,7 @@ import numpy as np
 
 from trajdata import LabelledTrips, RoadNetwork, ragged
 from trajdata.arrays import Bools, Floats, Ints
-from trajmodels.examples import map_place, slots_of
+from trajmodels.road_tasks import map_place, slots_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -23,7 +23,7 @@ from trajmodels.recovery.batch import END_FEATURES, LEG_FEATURES, GapBatch, Labe
 from trajmodels.recovery.decoder import Decoder, Output, Path
 from trajmodels.recovery.settings import RecoverySettings
 from trajmodels.recovery.traffic import EDGE_FEATURES
-from trajmodels.relabelling import other_candidate
+from trajmodels.road_tasks import other_candidate
 
 _Batch: TypeAlias = tuple[GapBatch, Labels]
 

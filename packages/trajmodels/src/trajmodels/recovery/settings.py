@@ -44,6 +44,8 @@ class RecoverySettings:
         shares = {"kept_share", "forcing_decay"}
         check_numbers(self, may_be_zero=shares, shares=shares)
         check_heads(self.width, self.heads)
+        if self.max_points < 2:
+            raise ValueError("max_points must be at least 2")
 
 
 PRESETS = {

@@ -11,28 +11,20 @@ from numpy.typing import NDArray
 from torch import nn
 
 import unlearn
-from trajdata import (
-    DataError,
-    Dropped,
-    LabelledTrips,
-    RoadNetwork,
-    Trajectories,
-    check_fit,
-    ragged,
-)
+from trajdata import Dropped, LabelledTrips, RoadNetwork, Trajectories, check_fit, ragged
 from trajdata.arrays import Floats, Ints
+from trajmodels.checks import require_points
 from trajmodels.examples import chunks
 from trajmodels.matching import Matching, MatchingSettings
 from trajmodels.matching.model import MMA
-from trajmodels.matching.task import with_labels
 from trajmodels.recovery.batch import GapBatch, by_step, hour_slot, longest_first
 from trajmodels.recovery.examples import RecoveryExamples
 from trajmodels.recovery.gaps import RoutedPoints
 from trajmodels.recovery.model import ADAPTER, TRMMA
 from trajmodels.recovery.settings import PRESETS, RecoverySettings
 from trajmodels.recovery.traffic import Traffic
-from trajmodels.recovery.trips import RecoveredTrips, RoutedTrips
-from trajmodels.sparse import sparse_copy
+from trajmodels.recovery.trips import RecoveredTrips, RoutedTrips, spaced_times
+from trajmodels.road_tasks import sparse_copy, with_labels
 from trajmodels.task import CPU, Device, Progress, Task, Trained, evaluating
 
 # Route edges and missing points together.
@@ -127,7 +119,7 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
             schedule=settings.schedule,
             validation=validation,
             patience=settings.patience,
-            curriculum=self._forced,
+            curriculum=self._curriculum,
         )
 
     def predict(
@@ -154,22 +146,12 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
             raise ValueError(
                 f"interval_s and max_gap_s must be positive: {interval_s}, {max_gap_s}"
             )
-        if not trips.lengths.all():
-            raise DataError("a trip has no points: drop it with trajdata.clean")
+        require_points(trips)
         check_fit(trips, self.roads)
-        is_last = ragged.positions(trips.offsets) == np.repeat(trips.lengths - 1, trips.lengths)
-        gap_s = np.where(is_last, 0, np.diff(trips.time, append=0))
-        if not (gap_s >= 0).all():
-            raise DataError("the points of each trip must be in time order")
-        # Each observed point, and the new ones that follow it.
-        counts = (
-            np.rint(np.where(gap_s > max_gap_s, 0, gap_s / interval_s)).astype(np.int64).clip(1)
-        )
-        runs = ragged.offsets_of(counts)
-        time = trips.time.repeat(counts) + ragged.positions(runs) * (gap_s / counts).repeat(counts)
-        routed = self._routed(trips, runs[:-1], time)
+        time, observed, n_open = spaced_times(trips, interval_s, max_gap_s)
+        routed = self._routed(trips, observed, time)
         unfilled = {
-            f"gaps longer than {max_gap_s:g} s, left open": int((gap_s > max_gap_s).sum()),
+            f"gaps longer than {max_gap_s:g} s, left open": n_open,
             "gaps with no route, filled along a straight line": len(routed.unrouted),
         }
         return self.fill(model, routed), {reason: n for reason, n in unfilled.items() if n}
@@ -228,7 +210,7 @@ class Recovery(Task[RecoverySettings, LabelledTrips, RecoveryExamples, Recovered
     def _build(self) -> TRMMA:
         return TRMMA(self.mma.edges.weight.detach(), self.settings)
 
-    def _forced(self, examples: RecoveryExamples, progress: float) -> RecoveryExamples:
+    def _curriculum(self, examples: RecoveryExamples, progress: float) -> RecoveryExamples:
         if progress == 1:
             return examples  # Unforced, even where the schedule is too short to get there.
         settings = self.settings

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from trajdata import ROAD_CLASSES, LabelledTrips, RoadNetwork, ragged
 from trajdata.arrays import Floats, Ints
-from trajmodels.examples import map_place
 from trajmodels.recovery.gaps import RoutedPoints
+from trajmodels.road_tasks import map_place
 
 EDGE_FEATURES = 10 + len(ROAD_CLASSES)
 # An edge's time is drawn toward that of its road class, which counts as this many passages.

@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from trajdata import RoadNetwork, Trajectories, ragged
+from trajdata import DataError, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints
-from trajmodels.examples import map_place, slots_of
+from trajmodels.examples import steps_around
 from trajmodels.recovery.gaps import Gaps, RoutedPoints
+from trajmodels.road_tasks import map_place, slots_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -120,3 +121,21 @@ class RoutedTrips:
         share = self.gaps.elapsed_share(missing, gap)
         leg, fraction = legs.locate(legs.costs(per_edge), gap, share)
         return self.filled(missing, legs.edge[leg], fraction)
+
+
+def spaced_times(
+    sparse: Trajectories, interval_s: float, max_gap_s: float
+) -> tuple[Floats, Ints, int]:
+    """The times of whole trips with a point about every ``interval_s``.
+
+    Also returns where the given points are among them, and how many gaps are too long to fill.
+    """
+    _, gap_s = steps_around(np.diff(sparse.time), sparse.offsets)
+    if (gap_s < 0).any():
+        raise DataError("the points of each trip must be in time order")
+    is_long = gap_s > max_gap_s
+    # Each given point, and the new ones that follow it.
+    counts = np.rint(np.where(is_long, 0, gap_s / interval_s)).astype(np.int64).clip(1)
+    runs = ragged.offsets_of(counts)
+    time = sparse.time.repeat(counts) + ragged.positions(runs) * (gap_s / counts).repeat(counts)
+    return time, runs[:-1], int(is_long.sum())

@@ -1,9 +1,11 @@
 """What BLUE reads of each point: six spatial and six time features, and the runs it belongs to."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trajdata import Box, Trajectories, ragged
 from trajdata.arrays import Bools, Floats
+from trajmodels.examples import steps_around
 
 SPATIAL_FEATURES = 6
 TIME_FEATURES = 6
@@ -26,7 +28,7 @@ def thin(trips: Trajectories, max_points: int) -> Trajectories:
     return trips.keep_points(keep)
 
 
-def spatial_features(trips: Trajectories, box: Box) -> Floats:
+def spatial_features(trips: Trajectories, box: Box) -> NDArray[np.float32]:
     """The place in the box, then distance in km and azimuth/180 to the next and previous point.
 
     Both are 0 where there is no such point, or where it lies on the same spot.
@@ -34,20 +36,21 @@ def spatial_features(trips: Trajectories, box: Box) -> Floats:
     extent = np.maximum([box.east - box.west, box.north - box.south], _LEAST_EXTENT_DEGREES)
     place = (np.column_stack([trips.lon, trips.lat]) - box.centre) / extent + 0.5
 
-    # Row i is the step into point i. No step leads into or out of a trip.
-    east, north = np.zeros((2, trips.n_points + 1))
     narrowing = np.cos(np.radians((trips.lat[1:] + trips.lat[:-1]) / 2))
-    east[1:-1] = ((np.diff(trips.lon) + 180) % 360 - 180) * narrowing
-    north[1:-1] = np.diff(trips.lat)
-    east[trips.offsets] = north[trips.offsets] = 0
+    east, north = ((np.diff(trips.lon) + 180) % 360 - 180) * narrowing, np.diff(trips.lat)
     step_km = np.minimum(np.hypot(east, north) * _KM_PER_DEGREE, _LONGEST_STEP_KM)
     ahead = np.arctan2(east, north) / np.pi
     back = np.where(ahead > 0, ahead - 1, ahead + 1) * (step_km > 0)
-    place = place.clip(-_MARGIN_IN_BOXES, 1 + _MARGIN_IN_BOXES)
-    return np.column_stack([place, step_km[1:], ahead[1:], step_km[:-1], back[:-1]])
+
+    features = np.empty((trips.n_points, SPATIAL_FEATURES), dtype=np.float32)
+    features[:, :2] = place.clip(-_MARGIN_IN_BOXES, 1 + _MARGIN_IN_BOXES)
+    features[:, 4], features[:, 2] = steps_around(step_km, trips.offsets)
+    features[:, 3] = steps_around(ahead, trips.offsets)[1]
+    features[:, 5] = steps_around(back, trips.offsets)[0]
+    return features
 
 
-def time_features(time: Floats) -> Floats:
+def time_features(time: Floats) -> NDArray[np.float32]:
     """Day of the year, month and week, then hour, minute and second: in UTC, from -0.5 to 0.5."""
     days, seconds = np.divmod(np.floor(time).astype(np.int64), 86_400)
     date = days.astype("datetime64[D]")
@@ -59,7 +62,9 @@ def time_features(time: Floats) -> Floats:
         seconds // 60 % 60,
         seconds % 60,
     ]
-    features: Floats = np.column_stack(counts) / np.array([365, 30, 6, 23, 59, 59]) - 0.5
+    features = np.empty((len(time), TIME_FEATURES), dtype=np.float32)
+    for column, count, greatest in zip(features.T, counts, [365, 30, 6, 23, 59, 59], strict=True):
+        column[:] = count / greatest - 0.5
     return features
 
 

@@ -35,7 +35,7 @@ class SimilaritySettings:
 
     def __post_init__(self) -> None:
         optional = {"min_length_m", "box_trim", "warmup_share", "final_lr_share"}
-        check_numbers(self, may_be_zero=optional)
+        check_numbers(self, may_be_zero=optional, shares={"warmup_share", "final_lr_share"})
         check_heads(self.width, self.heads)
         if self.max_points < 2:
             raise ValueError("max_points must be at least 2")

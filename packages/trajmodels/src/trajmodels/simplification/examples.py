@@ -11,7 +11,7 @@ from torch import Tensor
 
 from trajdata import Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints
-from trajmodels.examples import Examples
+from trajmodels.examples import Examples, steps_around
 from trajmodels.nn import as_floats
 from trajmodels.simplification.grid import Grid
 from trajmodels.simplification.windows import Windows
@@ -111,7 +111,8 @@ class SimplificationExamples(Examples[Trajectories, GraphBatch]):
 
 def _nearest(vectors: Tensor, filled: Tensor, count: int) -> Tensor:
     unit, own = F.normalize(vectors, dim=2), torch.arange(filled.shape[1])[:, None]
-    cosines = (unit @ unit.mT).masked_fill_(~filled[:, None] | (own == own.T), -torch.inf)
+    cosines = (unit @ unit.mT).add_(torch.where(filled[:, None], 0.0, -torch.inf))
+    cosines.diagonal(dim1=1, dim2=2).fill_(-torch.inf)
     if len(own) < count:
         cosines = F.pad(cosines, (0, count - len(own)), value=-torch.inf)
     best, places = cosines.topk(count)
@@ -120,11 +121,7 @@ def _nearest(vectors: Tensor, filled: Tensor, count: int) -> Tensor:
 
 def _shape(xy: Floats, offsets: Ints) -> NDArray[np.float32]:
     """Position, the mean length of the two steps at a point, and the angle between them."""
-    # Row i is the step into point i. No step leads into or out of a trip.
-    steps = np.zeros(len(xy) + 1, dtype=np.complex128)
-    steps[1:-1] = np.diff(xy[:, 0] + 1j * xy[:, 1])
-    steps[offsets] = 0
-    before, after = steps[:-1], steps[1:]
+    before, after = steps_around(np.diff(xy[:, 0] + 1j * xy[:, 1]), offsets)
     length = (np.abs(before) + np.abs(after)) / np.where(ragged.ends(offsets), 1, 2)
     # Adding 0 turns the negative zeros of a standstill, whose angle would be π, into plain ones.
     turn = np.abs(np.angle(after * before.conj() + 0))

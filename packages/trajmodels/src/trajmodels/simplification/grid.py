@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from trajdata import Projection, Trajectories, ragged
 from trajdata.arrays import Floats, Ints
@@ -40,6 +39,8 @@ class Grid:
 
     def locate(self, trips: Trajectories) -> Ints:
         """The cell of each point."""
+        from scipy.spatial import KDTree  # slow to import, and no other task needs it
+
         visited, cell = _visited(self.projection.to_metres(trips.lon, trips.lat), self.cell_m)
         return np.asarray(KDTree(self.cells).query(visited)[1], dtype=np.int64)[cell]
 

@@ -12,6 +12,7 @@ import unlearn
 from trajdata import DataError, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats
 from trajmodels.checks import require_finite
+from trajmodels.examples import chunks
 from trajmodels.simplification import sampling
 from trajmodels.simplification.diffusion import Diffusion
 from trajmodels.simplification.examples import SimplificationExamples
@@ -25,6 +26,8 @@ from trajmodels.simplification.training import learn_mutually, recipe_of, train_
 from trajmodels.task import CPU, Device, Progress, Task, Trained
 
 _MIN_POINTS = 3
+# ``simplify`` holds T-BERT's vectors of only this many points at a time.
+_POINTS_PER_PART = 1 << 18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,26 +101,7 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
 
     def recipe(self, validation: SimplificationExamples) -> unlearn.Recipe:
         """The last GNN's recipe. Its ``fit``, which Retrain uses, repeats the mutual learning."""
-        return replace(self._last_round(), fit=self._retrain)
-
-    def train(
-        self,
-        examples: SimplificationExamples,
-        validation: SimplificationExamples,
-        *,
-        seed: int = 0,
-        checkpoint_at: float | None = None,
-        progress: Progress | None = None,
-    ) -> unlearn.Result:
-        """Train the last GNN, on the picks of the pre-trained diffusion model."""
-        return unlearn.train(
-            examples,
-            adapter=ADAPTER,
-            recipe=self._last_round(),
-            seed=seed,
-            checkpoint_at=checkpoint_at,
-            progress=progress,
-        )
+        return replace(self._original_recipe(validation), fit=self._retrain)
 
     def importance(self, model: nn.Module, examples: SimplificationExamples) -> Floats:
         """The GNN's score of each point, before the queries adjust it."""
@@ -126,28 +110,18 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
     def predict(
         self, model: nn.Module, examples: SimplificationExamples, *, seed: int = 0
     ) -> Bools:
-        settings, offsets = self.settings, examples.offsets
-        budget = sampling.budget_of(offsets, settings.rate)
-        if not budget:
-            return ragged.ends(offsets)
-        points = in_space_and_time(examples.trips)
-        # A stream of its own, apart from the draw's and from any other use of the seed.
-        (rng,) = np.random.default_rng(seed).spawn(1)
-        by_queries = query_score(points, offsets, query_size(points, offsets, settings), rng)
-        by_model = importance(model, examples)
-        weight = settings.query_weight
-        score = (1 - weight) * by_model / by_model.sum() + weight * by_queries
-        if settings.top:
-            return sampling.highest(score, offsets, budget)
-        return sampling.drawn(score, offsets, budget, seed)
+        return _kept(examples.trips, importance(model, examples), self.settings, seed)
 
     def simplify(
         self, model: nn.Module, trips: Trajectories, *, rate: float | None = None, seed: int = 0
     ) -> Trajectories:
         """Any trips with only their kept points. ``rate`` replaces that of the settings."""
-        task = self if rate is None else replace(self, settings=replace(self.settings, rate=rate))
-        examples = _unpicked(trips, self.grid, self.tbert, self.settings)
-        return trips.keep_points(task.predict(model, examples, seed=seed))
+        settings = self.settings if rate is None else replace(self.settings, rate=rate)
+        scores = [
+            importance(model, _unpicked(trips.take(part), self.grid, self.tbert, settings))
+            for part in chunks(trips.offsets, _POINTS_PER_PART)
+        ]
+        return trips.keep_points(_kept(trips, np.concatenate(scores), settings, seed))
 
     def baselines(self, examples: SimplificationExamples, *, seed: int = 0) -> dict[str, Bools]:
         trips = examples.trips
@@ -161,14 +135,15 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
     def _build(self) -> GNN:
         return GNN(self.settings.tbert.width, self.settings.gnn)
 
-    def _last_round(self) -> unlearn.Recipe:
+    def _original_recipe(self, validation: SimplificationExamples) -> unlearn.Recipe:
+        """The last GNN alone, on the picks that its examples come with. It validates on nothing."""
         recipe = recipe_of(self.settings.gnn, self.settings.anneal)
         return replace(recipe, batch_size=self.settings.batch_size, init=self.new_model)
 
     def _retrain(self, examples: SimplificationExamples, seed: int) -> nn.Module:
         picked = learn_mutually(examples, self.settings, seed, self.device).pick(examples)
         examples = replace(examples, picked=picked)
-        return unlearn.train(examples, adapter=ADAPTER, recipe=self._last_round(), seed=seed).model
+        return self.train(examples, examples, seed=seed).model
 
 
 def _unpicked(
@@ -178,3 +153,22 @@ def _unpicked(
     cells = CellExamples.of(trips, grid, settings)
     vectors = tbert.embed(cells)
     return SimplificationExamples.of(trips, grid, cells.windows, vectors, settings.gnn.neighbours)
+
+
+def _kept(
+    trips: Trajectories, by_model: Floats, settings: SimplificationSettings, seed: int
+) -> Bools:
+    """Mix the model's importance with the queries' score, and spend the budget by the result."""
+    offsets = trips.offsets
+    budget = sampling.budget_of(offsets, settings.rate)
+    if not budget:
+        return ragged.ends(offsets)
+    points = in_space_and_time(trips)
+    # A stream of its own, apart from the draw's and from any other use of the seed.
+    (rng,) = np.random.default_rng(seed).spawn(1)
+    by_queries = query_score(points, offsets, query_size(points, offsets, settings), rng)
+    weight = settings.query_weight
+    score = (1 - weight) * by_model / by_model.sum() + weight * by_queries
+    if settings.top:
+        return sampling.highest(score, offsets, budget)
+    return sampling.drawn(score, offsets, budget, seed)

@@ -9,8 +9,8 @@ from typing import Any
 import trajdata
 from trajdata import Account
 from trajmodels import ModelFolder
-from trajmodels.folder import check_new
-from trajmu.deletion import common
+from trajmodels.destination import check_new
+from trajmu.deletion import inputs
 from trajmu.deletion.jobs import Model, job
 from trajmu.deletion.outputs import Output, check_format
 from trajmu.errors import SettingsError
@@ -48,9 +48,9 @@ def apply(
     if out is not None:
         check_format(out)
         trajdata.check_not_input(out, trips)
-        common.check_outside(out, model)
+        inputs.check_outside(out, model)
         check_new(out, overwrite=overwrite)
-    trained, roads = common.load(folder, device)
+    trained, roads = inputs.load(folder, device)
     run = job.dispatch(type(trained.task))
     given = {"neighbours": neighbours, "rate": rate, "every_s": every_s}
     options = {name: value for name, value in given.items() if value is not None}
@@ -61,7 +61,7 @@ def apply(
         if not 0 < value < math.inf or (name == "rate" and value > 1):
             raise SettingsError(f"{flag} can't be {value}")
 
-    loaded = common.read(trips, **reading)
+    loaded = inputs.read(trips, **reading)
     output = run(trained.task, Model(trained.model, roads, folder.card), loaded.trips, **options)
     if out is not None:
         output.write(out)

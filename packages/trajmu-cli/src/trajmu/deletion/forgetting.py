@@ -13,14 +13,15 @@ import unlearn
 from trajdata import DataError, Trajectories
 from trajdata.arrays import Bools
 from trajmodels import Forgotten, ModelFolder, Roads, Role, StepProgress, Trained, TripSets
-from trajmodels.folder import check_free, check_new, creating
+from trajmodels.destination import check_free, check_new, creating
 from trajmodels.forgetting import RETRAIN
-from trajmu.deletion import common
+from trajmu.deletion import inputs
 from trajmu.deletion.quality import Judge
 from trajmu.deletion.receipt import ModelId, Receipt, receipt_paths, verdict_of
 from trajmu.deletion.request import Request
 from trajmu.deletion.selection import Selection
 from trajmu.errors import SettingsError
+from trajmu.machine import Clock, versions
 
 
 def preview(
@@ -59,16 +60,16 @@ def forget(
         reading: The options of :func:`trajdata.read_trips`.
     """
     chosen, folder, out = _method(method), ModelFolder.open(model), Path(out).resolve()
-    common.check_outside(out, model)
+    inputs.check_outside(out, model)
     check_free(out, overwrite=overwrite)
     for path in (out, *receipt_paths(out)):
         trajdata.check_not_input(path, trips)
     for path in receipt_paths(out):
         check_new(path, overwrite=overwrite)
-    roster, (old, roads) = folder.roster(), common.load(folder, device)
+    roster, (old, roads) = folder.roster(), inputs.load(folder, device)
     read, zone = _read_all(trips, reading)
 
-    clock = common.Clock()
+    clock = Clock()
     selection = Selection.of(request.in_zone(zone), roster, read, retrain=chosen == RETRAIN)
     sets, test, shortfall = trip_sets(selection, read, old, roads)
     notes = [] if chosen == RETRAIN else _reasons_to_retrain(selection, shortfall, old)
@@ -88,7 +89,7 @@ def forget(
             )
         except unlearn.SetupError as error:
             raise SettingsError(f"{chosen.label} can't run on this model: {error}") from error
-        card = replace(card, interval_s=common.median_interval_s(sets.trips.take(sets.retain)))
+        card = replace(card, interval_s=inputs.median_interval_s(sets.trips.take(sets.retain)))
     else:
         notes = []
     seconds, cpu_seconds = clock.read()
@@ -102,9 +103,7 @@ def forget(
         notes.append(f"{unasked:,} of the removed trips went only because the file lacks them.")
     if kept_unread := int((missing & ~removed).sum()):
         notes.append(f"The file lacks {kept_unread:,} other trips of the model. They stay listed.")
-    card = replace(
-        card, versions=common.versions(), epochs=result.epochs, requests=card.requests + 1
-    )
+    card = replace(card, versions=versions(), epochs=result.epochs, requests=card.requests + 1)
     with creating(out, overwrite=overwrite) as partial:
         new = ModelFolder.write(
             partial, card, result.trained, roads, roster.take(np.flatnonzero(~removed))
@@ -143,7 +142,7 @@ def trip_sets(
     """
     task, found = model.task, np.flatnonzero(selection.row >= 0)
     listed = trips.take(selection.row[found])
-    kept, rows, _ = common.usable(listed, type(task), task.settings, roads)
+    kept, rows, _ = inputs.usable(listed, type(task), task.settings, roads)
     role, going = selection.roster.role[found[rows]], selection.going[found[rows]]
 
     def among(marked: Bools, wanted: Role) -> Any:
@@ -189,5 +188,5 @@ def _read_all(trips: object, reading: dict[str, Any]) -> tuple[Trajectories, str
     whole = {
         key: value for key, value in reading.items() if key not in ("max_trips", "sample_seed")
     }
-    loaded = common.read(trips, **whole)
+    loaded = inputs.read(trips, **whole)
     return loaded.trips, reading.get("timezone") or loaded.understood.get("time zone", "UTC")

@@ -14,12 +14,12 @@ import trajdata
 from trajdata import Box, DataError, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats, Ints, Texts
 from trajmodels import AnyTask, Card, Matching, Recovery, Roads, Similarity, Simplification
-from trajmodels.examples import slots_of
 from trajmodels.matching.detours import without_detours
-from trajmu.deletion import common
+from trajmodels.road_tasks import slots_of
+from trajmu.data.matched import road_columns
+from trajmu.deletion import inputs
 from trajmu.deletion.outputs import Columns, Output
 from trajmu.errors import SettingsError
-from trajmu.matched import road_columns
 
 _MAX_GAP_S = 3600.0
 _MAX_RECOVERED_POINTS = 50_000_000
@@ -42,7 +42,7 @@ def job(task: AnyTask, model: Model, trips: Trajectories) -> Output:
 
 @job.register
 def _embed(task: Similarity, model: Model, trips: Trajectories, neighbours: int = 5) -> Output:
-    kept, rows, _ = common.usable(trips, Similarity, task.settings, None, min_points=2)
+    kept, rows, _ = inputs.usable(trips, Similarity, task.settings, None, min_points=2)
     status = _texts(len(trips), "too_short")
     status[rows] = "outside_area"
     # Further out than its own size, the box gives every point the same position.

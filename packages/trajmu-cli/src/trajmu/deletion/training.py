@@ -9,12 +9,12 @@ import numpy as np
 import trajdata
 from trajdata import Account, DataError, RoadNetwork, Split
 from trajmodels import Card, ModelFolder, Roads, Roster, StepProgress, train_from_scratch
-from trajmodels.folder import check_free, creating
+from trajmodels.destination import check_free, creating
 from trajmodels.roster import fingerprints
-from trajmu.deletion import common
+from trajmu.deletion import inputs
 from trajmu.deletion.quality import Values, measure
-from trajmu.devices import resolve_device
 from trajmu.errors import SettingsError, require_known
+from trajmu.machine import Clock, resolve_device, versions
 from trajmu.tasks import TASKS
 
 
@@ -62,12 +62,12 @@ def train(
     trajdata.check_not_input(out, trips, roads)
     check_free(out, overwrite=overwrite)
     network, of_roads = _read_roads(roads)
-    loaded = common.read(trips, **reading)
+    loaded = inputs.read(trips, **reading)
 
-    clock = common.Clock()
+    clock = Clock()
     # In the order of their fingerprints, so that the file's order changes nothing.
     distinct = loaded.trips.take(np.unique(fingerprints(loaded.trips), return_index=True)[1])
-    kept, rows, dropped = common.usable(distinct, entry.task, settings, network, seed=seed)
+    kept, rows, dropped = inputs.usable(distinct, entry.task, settings, network, seed=seed)
     account = Account(
         dropped=loaded.dropped | of_roads.dropped | dropped, notes=loaded.notes + of_roads.notes
     )
@@ -86,11 +86,11 @@ def train(
     quality = measure(entry, trained, kept.take(split.test))
     card = Card(
         task=task,
-        versions=common.versions(),
+        versions=versions(),
         epochs=epochs,
         training_s=seconds,
         training_cpu_s=cpu_seconds,
-        interval_s=common.median_interval_s(sets[0]),
+        interval_s=inputs.median_interval_s(sets[0]),
     )
     with creating(out, overwrite=overwrite) as partial:
         ModelFolder.write(partial, card, trained, network, Roster.of(distinct.take(rows), split))

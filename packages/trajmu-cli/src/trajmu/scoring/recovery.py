@@ -6,7 +6,7 @@ import numpy as np
 from torch import nn
 
 import trajmetrics
-from trajdata import ForgetSplit, LabelledTrips
+from trajdata import ForgetSplit
 from trajdata.arrays import Floats
 from trajmodels import RecoveredTrips, Recovery, RoutedTrips
 from trajmodels.recovery.examples import RecoveryExamples
@@ -28,7 +28,7 @@ class RecoveryScorer(Scorer[RecoveredTrips]):
         return self.task.interpolations(self._routed)
 
     def measure(self, output: RecoveredTrips, split: ForgetSplit) -> Metrics:
-        truth = self._truth
+        truth = self.examples.trips
         true_xy = truth.roads.position(truth.edge, truth.fraction)
         per_trip = {
             "mae_m": trajmetrics.mean_error_m(self._xy(output), true_xy, output.offsets),
@@ -45,10 +45,6 @@ class RecoveryScorer(Scorer[RecoveredTrips]):
     @cached_property
     def _routed(self) -> RoutedTrips:
         return self.task.route(self.examples, seed=self.seed)
-
-    @cached_property
-    def _truth(self) -> LabelledTrips:
-        return self.examples.trips
 
     def _xy(self, output: RecoveredTrips) -> Floats:
         return self.task.roads.projection.to_metres(output.lon, output.lat)

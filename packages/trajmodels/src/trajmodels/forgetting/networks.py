@@ -1,15 +1,11 @@
-"""Forgetting in every stage of a model, with a budget that rises until the audit is content.
-
-Stages that learn from trips are rebuilt from the retained ones. Networks are unlearned, starting
-with any that the model builds on.
-"""
+"""Each network's attempts, from the method asked for up to a full retrain."""
 
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,75 +14,19 @@ from torch import nn
 import unlearn
 from trajdata import Trajectories
 from trajdata.arrays import Ints
+from trajmodels.forgetting.auditing import (
+    REFERENCE_BUDGET,
+    audited_losses,
+    audited_trips,
+    reference_model,
+)
+from trajmodels.forgetting.records import Attempt, Forgotten, Judge, Quality, Stage, TripSets
 from trajmodels.task import AnyTask, Trained
 from trajmodels.training import StepProgress, named_step, recipe_for
 
-#: The audit's reference is a Retrain of this share of the epochs.
-REFERENCE_BUDGET = 0.05
-#: With fewer trips than these, an audit would miss even a model that remembers them well.
-MIN_FORGET, MIN_UNSEEN = 50, 12
-_MAX_AUDITED = 2000
+# Each new attempt does this many times the work, until a full retrain would cost little more.
 _RAISE, _MAX_BUDGET = 3, 0.5
 RETRAIN = unlearn.Retrain()
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TripSets:
-    """Trips as the task's ``select`` gives them, and indices into them.
-
-    Attributes:
-        validation: For early stopping. None of them is to be forgotten.
-        unseen: Test trips that the same request selects, which the audit compares ``forget`` to.
-    """
-
-    trips: Trajectories
-    forget: Ints
-    retain: Ints
-    validation: Ints
-    unseen: Ints
-
-
-@dataclass(frozen=True)
-class Quality:
-    """A network's metrics on held-out trips, and those that are worse by more than noise."""
-
-    before: dict[str, float | None]
-    after: dict[str, float | None]
-    dropped: tuple[str, ...] = ()
-
-
-#: From the old and the new model to their quality, or to ``None`` if it can't be measured.
-Judge: TypeAlias = Callable[[Trained, Trained], Quality | None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Attempt:
-    """One run of a method on a network. ``rejected`` says why its result was not kept."""
-
-    method: str
-    settings: dict[str, Any]
-    seconds: float
-    audit: unlearn.Audit | None = None
-    quality: Quality | None = None
-    rejected: str | None = None
-
-
-@dataclass(frozen=True)
-class Stage:
-    """What was done to one stage. Only ``unlearned`` is not exact."""
-
-    name: str
-    action: Literal["rebuilt", "retrained", "unlearned"]
-    attempts: tuple[Attempt, ...] = ()
-
-
-@dataclass(frozen=True)
-class Forgotten:
-    """The new model, what was done to each stage in order, and each network's epochs."""
-
-    trained: Trained
-    stages: tuple[Stage, ...]
-    epochs: dict[str, float]
 
 
 def forget(
@@ -132,29 +72,6 @@ def escalation(method: unlearn.Method) -> Iterator[unlearn.Method]:
     yield RETRAIN
 
 
-def reference_model(
-    task: AnyTask, retain: Any, validation: Any, epochs: float, seed: int
-) -> Trained:
-    """The audit's cheap reference: the whole schedule, compressed into a few epochs."""
-    recipe = replace(
-        task.recipe(validation), epochs=epochs, fit=None, validation=None, patience=None
-    )
-    return Trained(
-        task, unlearn.train(retain, adapter=task.adapter, recipe=recipe, seed=seed).model
-    )
-
-
-def audited_losses(trained: Trained, trips: Trajectories, n_forget: int) -> unlearn.Losses:
-    """The losses of the first ``n_forget`` trips, and of the others."""
-    task = trained.task
-    losses = unlearn.example_losses(
-        trained.model, task.examples(trips), adapter=task.adapter, draws=task.audit_draws
-    )
-    if not np.isfinite(losses).all():
-        raise unlearn.Diverged(f"some of {task.model_name}'s losses are not finite")
-    return unlearn.Losses(losses[:n_forget], losses[n_forget:])
-
-
 @dataclass(frozen=True)
 class _Job:
     sets: TripSets
@@ -165,16 +82,14 @@ class _Job:
 
     @cached_property
     def audited(self) -> tuple[Trajectories, int] | None:
-        """Forgotten trips followed by unseen ones, and the number of the former."""
-        sets, rng = self.sets, np.random.default_rng(self.seed)
-        if len(sets.forget) < MIN_FORGET or len(sets.unseen) < MIN_UNSEEN:
-            return None
-        forget, unseen = (rng.permutation(s)[:_MAX_AUDITED] for s in (sets.forget, sets.unseen))
-        return sets.trips.take(np.concatenate([forget, unseen])), len(forget)
+        return audited_trips(self.sets, self.seed)
 
 
 class _Network:
     """One network with the stages that feed it, and through ``base`` the network below."""
+
+    #: With its stages rebuilt, once :meth:`forget` has begun.
+    task: AnyTask
 
     def __init__(self, old: Trained, job: _Job) -> None:
         self.old, self.job, self.name = old, job, old.task.model_name
@@ -194,7 +109,7 @@ class _Network:
                 # Fresh weights are exact only on stages that are.
                 base.attempts[-1] = replace(base.attempts[-1], rejected=f"{self.name} is retrained")
                 self.task = self._rebuilt(base.forget(RETRAIN))
-            if (trained := self._attempt(self.task, each)) is not None:
+            if (trained := self._attempt(each)) is not None:
                 self.is_retrained = each == RETRAIN
                 return trained
         raise AssertionError("a retrain is never rejected")
@@ -205,10 +120,9 @@ class _Network:
         for name in self.old.task.learned_stages:
             if name not in (stage.name for stage in below):
                 yield Stage(name, "rebuilt")
-        action: Literal["retrained", "unlearned"] = (
-            "retrained" if self.is_retrained else "unlearned"
+        yield Stage(
+            self.name, "retrained" if self.is_retrained else "unlearned", tuple(self.attempts)
         )
-        yield Stage(self.name, action, tuple(self.attempts))
 
     def _rebuilt(self, base: Trained | None) -> AnyTask:
         task, sets = self.old.task, self.job.sets
@@ -224,12 +138,12 @@ class _Network:
             progress=named_step(self.job.progress, f"Rebuilding {self.name}'s stages"),
         )
 
-    def _attempt(self, task: AnyTask, method: unlearn.Method) -> Trained | None:
+    def _attempt(self, method: unlearn.Method) -> Trained | None:
         started = time.perf_counter()
         attempt = Attempt(method=method.label, settings=_settings_of(method), seconds=0)
         try:
-            result = self._run(task, method)
-            trained = Trained(task, result.model)
+            result = self._run(method)
+            trained = Trained(self.task, result.model)
             attempt = replace(attempt, seconds=time.perf_counter() - started)
             audit, quality = self._audit(trained), self.job.judge(self.old, trained)
             fault = None if method == RETRAIN else _fault(result, audit, quality)
@@ -241,8 +155,8 @@ class _Network:
         self.attempts.append(attempt)
         return None if attempt.rejected else trained
 
-    def _run(self, task: AnyTask, method: unlearn.Method) -> unlearn.Result:
-        job, sets = self.job, self.job.sets
+    def _run(self, method: unlearn.Method) -> unlearn.Result:
+        task, job, sets = self.task, self.job, self.job.sets
         examples = self._examples(task)
         retain, validation = examples.take(sets.retain), examples.take(sets.validation)
         step = named_step(job.progress, f"{method.label} on {self.name}")
@@ -280,7 +194,7 @@ class _Network:
 
     @cached_property
     def reference(self) -> Trained:
-        """Under it lies the base's reference: the unlearned base may still hold what is sought."""
+        """Built on the base's reference, since the unlearned base may still remember the trips."""
         job, sets = self.job, self.job.sets
         task = self.task if self.base is None else self._rebuilt(self.base.reference)
         examples = self._examples(task)

@@ -1,7 +1,9 @@
 import numpy as np
+import torch
 
 from trajdata import ragged
-from trajmodels.sparse import sparse_copy
+from trajmodels.nn import Packing
+from trajmodels.road_tasks import other_candidate, sparse_copy
 
 
 def test_keeps_both_ends_and_the_share_of_the_rest():
@@ -15,3 +17,12 @@ def test_keeps_both_ends_and_the_share_of_the_rest():
 def test_every_inner_point_is_as_likely():
     kept = sparse_copy(ragged.offsets_of([12] * 4000), 0.3, np.random.default_rng(0))
     np.testing.assert_allclose(kept.reshape(-1, 12).mean(axis=0)[1:-1], 0.3, atol=0.03)
+
+
+def test_each_other_candidate_is_as_likely():
+    # A point with three candidates, one with only its label, and one whose label is missing.
+    is_label = torch.tensor([0.0, 1, 0, 1, 0, 0]).repeat(1000)
+    by_point = Packing.of(np.cumsum([0, *[3, 1, 2] * 1000]))
+    chosen = other_candidate(is_label, by_point, np.random.default_rng(0))
+    shares = chosen.view(1000, 6).float().mean(0)
+    np.testing.assert_allclose(shares, [0.5, 0, 0.5, 1, 0.5, 0.5], atol=0.05)
