@@ -9,17 +9,9 @@ from scipy.stats import spearmanr
 
 from trajmetrics import ranks
 from trajmu import Results
-from trajmu.names import metric_name
-from trajmu.pooling import (
-    SETS,
-    Measure,
-    cells_of,
-    figure,
-    labels,
-    mean_over_sets,
-    simscore,
-    split,
-)
+from trajmu.results.cells import SETS, cells_of, labels, split
+from trajmu.results.measures import Measure, figure, mean_over_sets, simscore
+from trajmu.results.names import metric_name
 
 TASKS = ["similarity", "simplification", "matching", "recovery"]
 NINE = ["finetune", "neggrad", "badt", "scrub", "gdrgma", "topk", "randomk", "sfron", "ssd"]

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from trajmu import SettingsError
-from trajmu.devices import resolve_device
+from trajmu.machine import resolve_device
 
 
 @pytest.fixture

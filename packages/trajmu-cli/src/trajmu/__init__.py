@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0+trajmu"
 
 if TYPE_CHECKING:
-    from trajmu.dataset import Dataset as Dataset
+    from trajmu.data.dataset import Dataset as Dataset
+    from trajmu.data.inspection import Inspection as Inspection
+    from trajmu.data.inspection import inspect as inspect
+    from trajmu.data.matched import match_files as match_files
     from trajmu.deletion.applying import apply as apply
     from trajmu.deletion.forgetting import forget as forget
     from trajmu.deletion.forgetting import preview as preview
@@ -14,12 +17,11 @@ if TYPE_CHECKING:
     from trajmu.deletion.request import Request as Request
     from trajmu.deletion.training import train as train
     from trajmu.errors import SettingsError as SettingsError
-    from trajmu.inspection import Inspection as Inspection
-    from trajmu.inspection import inspect as inspect
-    from trajmu.matched import match_files as match_files
     from trajmu.report.page import write_report as write_report
-    from trajmu.report.provenance import pool as pool
     from trajmu.results import Results as Results
+    from trajmu.results.findings import findings as findings
+    from trajmu.results.pooling import pool as pool
+    from trajmu.results.text import format_table as format_table
     from trajmu.scoring.scorer import Scorer as Scorer
     from trajmu.scoring.scorer import set_means as set_means
     from trajmu.study.config import read_config as read_config
@@ -27,14 +29,12 @@ if TYPE_CHECKING:
     from trajmu.study.run import evaluate as evaluate
     from trajmu.study.run import list_jobs as list_jobs
     from trajmu.study.settings import Study as Study
-    from trajmu.summary import findings as findings
-    from trajmu.tables import format_table as format_table
     from trajmu.tasks import TaskEntry as TaskEntry
 
 # Imported on first use, so that the command starts at once and only a study loads torch.
 _MODULES = {
-    "Dataset": "dataset",
-    "Inspection": "inspection",
+    "Dataset": "data.dataset",
+    "Inspection": "data.inspection",
     "Observer": "study.observer",
     "Receipt": "deletion.receipt",
     "Request": "deletion.request",
@@ -45,13 +45,13 @@ _MODULES = {
     "TaskEntry": "tasks",
     "apply": "deletion.applying",
     "evaluate": "study.run",
-    "findings": "summary",
+    "findings": "results.findings",
     "forget": "deletion.forgetting",
-    "format_table": "tables",
-    "inspect": "inspection",
+    "format_table": "results.text",
+    "inspect": "data.inspection",
     "list_jobs": "study.run",
-    "match_files": "matched",
-    "pool": "report.provenance",
+    "match_files": "data.matched",
+    "pool": "results.pooling",
     "preview": "deletion.forgetting",
     "read_config": "study.config",
     "set_means": "scoring.scorer",

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from trajmu.pooling import cells_of
+from trajmu.report.baselines import baseline_table
 from trajmu.report.exports import as_csv
-from trajmu.report.leaks import baseline_table, leak_table
+from trajmu.report.leaks import leak_table
 from trajmu.report.paper import paper_tables
+from trajmu.results.cells import cells_of
 
 
 def read(table):

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from trajmu.cli.display import note, progress_bars
-from trajmu.cli.inputs import reader_options, show_account
-from trajmu.devices import DEVICES
+from trajmu.cli.options import reader_options, show_account
+from trajmu.machine import DEVICES
 
 _device = click.option(
     "--device", type=click.Choice(DEVICES, case_sensitive=False), default="cpu", show_default=True

@@ -11,8 +11,8 @@ import click
 from click.core import ParameterSource
 
 from trajmu.cli.display import progress_bars
-from trajmu.cli.inputs import reader_options
-from trajmu.devices import DEVICES
+from trajmu.cli.options import reader_options
+from trajmu.machine import DEVICES
 from trajmu.study.settings import PRESETS, SCENARIOS, VARIANTS, Study
 from trajmu.tasks import STUDY_TASKS, TASKS
 
@@ -152,9 +152,9 @@ def evaluate(
     settings["tasks"] = [task if task in TASKS else task.lower() for task in settings["tasks"]]
 
     from trajmu.cli.terminal import Terminal, announced
-    from trajmu.dataset import Dataset
+    from trajmu.data.dataset import Dataset
+    from trajmu.results.findings import findings
     from trajmu.study import run
-    from trajmu.summary import findings
 
     datasets: Iterable[Dataset] | None = None
     if config is None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from trajmu.cli.display import note
-from trajmu.cli.inputs import reader_options
+from trajmu.cli.options import reader_options
 
 
 @click.command()
@@ -25,7 +25,7 @@ def inspect(
     trips: str, roads: str | None, as_json: bool, plot: str | None, reading: dict[str, Any]
 ) -> None:
     """Show how TRIPS is understood, and which tasks it can serve."""
-    from trajmu import inspection
+    from trajmu.data import inspection
 
     found = inspection.inspect(trips, roads, plot=plot, **reading)
     click.echo(json.dumps(found.as_dict(), indent=2) if as_json else str(found))

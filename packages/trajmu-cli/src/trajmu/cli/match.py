@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from trajmu.cli.display import note, progress_bars
-from trajmu.cli.inputs import reader_options, show_account
+from trajmu.cli.options import reader_options, show_account
 
 
 @click.command()
@@ -33,7 +33,7 @@ def match(
     trips: str, roads: str, out: str, radius_m: float, noise_m: float, reading: dict[str, Any]
 ) -> None:
     """Place each point of TRIPS on the roads, with a hidden Markov model."""
-    from trajmu.matched import match_files
+    from trajmu.data.matched import match_files
 
     with progress_bars() as bars:
         bar = bars.add_task("Matching", total=1)

@@ -7,10 +7,10 @@ import click
 from rich.progress import Progress, TaskID
 
 from trajmu.cli.display import note, show_dropped
-from trajmu.dataset import Dataset
+from trajmu.data.dataset import Dataset
 from trajmu.results import Record, Results
+from trajmu.results.text import format_table
 from trajmu.study.observer import Observer
-from trajmu.tables import format_table
 
 
 def announced(datasets: Iterable[Dataset]) -> Iterator[Dataset]:

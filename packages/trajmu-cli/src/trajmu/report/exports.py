@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from trajdata import replacing
-from trajmu.names import printable
 from trajmu.report.table import Column, Table
+from trajmu.results.names import printable
 
 # The last three would make a link or an emoji.
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#$]|@|:(?=\S)|(?<=www)\.", re.IGNORECASE)

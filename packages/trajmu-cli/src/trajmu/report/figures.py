@@ -17,11 +17,12 @@ from matplotlib.ticker import MultipleLocator
 from matplotlib.transforms import Bbox
 
 from trajdata.arrays import Floats
-from trajmu.names import printable
-from trajmu.pooling import Cells, Measure, figure, labels, time_share
 from trajmu.report.leaks import tone
 from trajmu.report.maps import TripMap
-from trajmu.summary import quality
+from trajmu.results.cells import Cells, labels
+from trajmu.results.findings import quality
+from trajmu.results.measures import Measure, figure, time_share
+from trajmu.results.names import printable
 
 #: The page's style sheet gets these too.
 COLOURS = {

@@ -1,14 +1,14 @@
-"""The tables that the paper doesn't have: leak against cost, and the classical baselines."""
+"""The tables of leak against cost."""
 
 from dataclasses import replace
 
-from trajmu.names import metric_name, number, percent, title
-from trajmu.pooling import RETRAINS, Cells, Measure, figure, labels, split, time_share
-from trajmu.report.paper import metric_direction
-from trajmu.report.provenance import listed
 from trajmu.report.table import Column, Entry, Table, column_of, measured, method_blocks, tabulate
+from trajmu.report.wording import listed
 from trajmu.results import Record
-from trajmu.summary import quality, tally, trace, verdicts
+from trajmu.results.cells import RETRAINS, Cells, labels
+from trajmu.results.findings import quality, tally, trace, verdicts
+from trajmu.results.measures import Measure, figure, time_share
+from trajmu.results.names import metric_name, number, percent, title
 
 CANARY_LEVEL = 0.05
 
@@ -93,33 +93,4 @@ def _canaries(cells: Cells, name: str) -> Entry:
         aside = "p<0.001" if p_values[0] < 0.001 else f"p={p_values[0]:.3f}"
     return Entry(
         percent(right / guesses), aside, data={"": right / guesses, "least p": min(p_values)}
-    )
-
-
-def baseline_table(table_number: str, cells: Cells) -> Table:
-    """For the cells of one task."""
-    # In a namespace of their own, since nothing stops a baseline from being called "original".
-    classical = {f"baseline {label}": label for cell in cells for label in cell.baselines}
-
-    def unseen(some: Cells, metric: str) -> Measure:
-        model, baseline = (figure("metrics", "unseen", metric, baseline=b) for b in (False, True))
-        return Measure(
-            some,
-            lambda c, name: baseline(c, classical[name]) if name in classical else model(c, name),
-        )
-
-    datasets = split(cells, "dataset")
-    columns = [
-        column_of(metric_name(m), unseen(some, m), some[0]["dataset"] if datasets[1:] else "")
-        for some in datasets
-        for m in cells[0]["metrics"]
-    ]
-    rows = [row for cell in cells for row in cell.baselines.values()]
-    return tabulate(
-        table_number,
-        title(cells[0]["task"]),
-        f"On unseen trips, {metric_direction(cells)} and {metric_direction(cells, 1)}.",
-        columns,
-        [{"original": f"{cells[0]['model']}, before forgetting"}, classical],
-        list(dict.fromkeys(f"Failed: {r['label']} ({r['failed']})" for r in rows if r["failed"])),
     )

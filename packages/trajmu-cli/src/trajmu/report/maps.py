@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from trajdata import Box, Projection, Trajectories, ragged, replacing
 from trajdata.arrays import Floats, Ints
 from trajmu.errors import SettingsError
-from trajmu.pooling import key_of
-from trajmu.results import Record
+from trajmu.results import Record, key_of
 
 #: A square that fewer users crossed stays blank. Without user ids, each trip counts as a user.
 FEWEST_USERS = 3

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from trajmu.names import metric_name, number, title
-from trajmu.pooling import Cells, Measure, distinct, figure, labels, split
 from trajmu.report.leaks import CANARY_LEVEL, canary_tests
-from trajmu.report.provenance import runs
-from trajmu.results import Results, higher_is_better
-from trajmu.summary import Finding, finding, tally, trace
+from trajmu.results import Results
+from trajmu.results.cells import Cells, distinct, labels, split
+from trajmu.results.findings import Finding, finding, tally, trace
+from trajmu.results.measures import Measure, figure
+from trajmu.results.names import metric_name, number, title
+from trajmu.results.pooling import runs
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def task_caveats(cells: Cells) -> list[str]:
     if stages := ", ".join(cells[0]["stages_that_saw_forget_set"]):
         caveats.append(f"Pre-trained with the forget set: {stages}.")
     metric, datasets = cells[0]["metrics"][0], split(cells, "dataset")
-    sign = 1 if higher_is_better(cells[0].record, metric) else -1
+    sign = cells[0].sign(metric)
     for some in datasets:
         model = Measure(some, figure("metrics", "unseen", metric)).mean("original")
         classical = Measure(some, figure("metrics", "unseen", metric, baseline=True))

@@ -1,6 +1,7 @@
 """Putting the report together."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,16 +9,19 @@ import jinja2
 
 from trajdata import replacing
 from trajmu.errors import SettingsError
-from trajmu.names import printable, title
-from trajmu.pooling import Cells, cells_of, distinct, split
 from trajmu.report import figures, opening
+from trajmu.report.baselines import baseline_table
 from trajmu.report.exports import write_tables
-from trajmu.report.leaks import audited, baseline_table, has_canaries, leak_table
+from trajmu.report.leaks import audited, has_canaries, leak_table
 from trajmu.report.maps import FEWEST_USERS, read_map
 from trajmu.report.paper import by_task, paper_tables
-from trajmu.report.provenance import facts, listed, pool
+from trajmu.report.provenance import facts
 from trajmu.report.table import Table
-from trajmu.summary import QUALITY_TOLERANCE
+from trajmu.report.wording import listed, setting
+from trajmu.results.cells import Cells, cells_of, distinct, split
+from trajmu.results.findings import QUALITY_TOLERANCE
+from trajmu.results.names import printable, title
+from trajmu.results.pooling import pool
 
 PAGE_NAME, TABLES_NAME = "report.html", "report-tables"
 
@@ -47,11 +51,7 @@ def write_report(folder: str | Path, *more: str | Path, out: str | Path | None =
     results = pool(*folders)
     tasks = by_task(cells_of(results))
     cells = [cell for some in tasks for cell in some]
-    several = len(distinct(cells, "dataset")) > 1
-
-    def where(some: Cells) -> str:
-        return title(some[0]["scenario"]) + (f" on {some[0]['dataset']}" if several else "")
-
+    where = partial(setting, among=cells)
     paper = paper_tables(cells) if cells else []
     leaks = [
         _Leak(
@@ -91,8 +91,8 @@ def write_report(folder: str | Path, *more: str | Path, out: str | Path | None =
         facts=facts(results, cells),
     )
     write_tables([*paper, *(leak.table for leak in leaks), *baselines], out / TABLES_NAME)
-    with replacing(out / PAGE_NAME) as partial:
-        partial.write_text(page, encoding="utf-8")
+    with replacing(out / PAGE_NAME) as draft:
+        draft.write_text(page, encoding="utf-8")
     return out / PAGE_NAME
 
 

@@ -6,19 +6,6 @@ from itertools import count
 from typing import TypeAlias
 
 from trajmetrics import ranks
-from trajmu.names import metric_name, number, title
-from trajmu.pooling import (
-    RETRAINS,
-    SETS,
-    Cells,
-    Measure,
-    distinct,
-    figure,
-    labels,
-    mean_over_sets,
-    simscore,
-    split,
-)
 from trajmu.report.table import (
     NOISE_MARK,
     Column,
@@ -29,8 +16,11 @@ from trajmu.report.table import (
     method_blocks,
     tabulate,
 )
-from trajmu.results import higher_is_better
-from trajmu.tables import warning_notes
+from trajmu.report.wording import metric_direction, setting
+from trajmu.results.cells import RETRAINS, SETS, Cells, distinct, labels, split
+from trajmu.results.measures import Measure, figure, mean_over_sets, simscore
+from trajmu.results.names import metric_name, number, title
+from trajmu.results.text import warning_notes
 
 # The paper's numbers. A plug-in's task takes the next free one.
 _TASK_TABLES = {"similarity": 4, "simplification": 5, "matching": 6, "recovery": 7}
@@ -139,10 +129,10 @@ def _by_scenario(cells: Cells, order: Order) -> Table:
 
 def _task_measures(cells: Cells) -> dict[tuple[str, str], Measure]:
     """By upper and lower heading."""
-    metric, several = cells[0]["metrics"][0], len(distinct(cells, "dataset")) > 1
+    metric = cells[0]["metrics"][0]
     measures = {}
     for some in split(cells, "dataset", "scenario"):
-        group = title(some[0]["scenario"]) + (f" on {some[0]['dataset']}" if several else "")
+        group = setting(some, among=cells)
         for on in SETS:
             measures[group, title(on)] = Measure(some, figure("metrics", on, metric))
         measures[group, "MIA"] = Measure(some, figure("mia"))
@@ -169,12 +159,6 @@ def _task_table(table_number: int, cells: Cells, ranking: Ranking) -> Table:
         method_blocks(cells, ranking.pooled.get),
         [*warning_notes(rows), *dict.fromkeys(failures)],
     )
-
-
-def metric_direction(cells: Cells, which: int = 0) -> str:
-    metric = cells[0]["metrics"][which]
-    better = "higher" if higher_is_better(cells[0].record, metric) else "lower"
-    return f"{better} {metric_name(metric)} is better"
 
 
 def _factor(speedup: float) -> str:

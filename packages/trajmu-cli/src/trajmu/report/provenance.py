@@ -1,14 +1,14 @@
-"""How the results were made, and the pooling of several folders that were made alike."""
+"""How the results were made."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-from trajmu.errors import SettingsError
-from trajmu.names import title
-from trajmu.pooling import SETS, CellResults, Cells, cells_of, distinct, key_of, split
-from trajmu.results import Record, Results
+from trajmu.report.wording import listed
+from trajmu.results import Results
+from trajmu.results.cells import SETS, Cells, split
+from trajmu.results.names import title
+from trajmu.results.pooling import runs
 
 # Settings that the cells, the rows or a dataset's own record show in full.
 _SHOWN_ELSEWHERE = {
@@ -21,56 +21,6 @@ _SHOWN_ELSEWHERE = {
     "models",
     "per_dataset",
 }
-
-
-def pool(*folders: str | Path) -> Results:
-    """The results of several folders as one, such as runs of different seeds or tasks.
-
-    A cell that several folders hold gets the methods of all, and of two rows the later folder's.
-
-    Raises:
-        SettingsError: If they differ in their data or in a setting that changes the numbers.
-    """
-    loaded = [Results.load(folder) for folder in folders]
-    agreed: dict[str, tuple[Any, str | Path]] = {}
-    for folder, results in zip(folders, loaded, strict=True):
-        for what, value in (fact for run in runs(results) for fact in _must_agree(run)):
-            first, source = agreed.setdefault(what, (value, folder))
-            if value != first:
-                raise SettingsError(f"can't pool {source} and {folder}: they differ in {what}")
-
-    merged: dict[tuple[Any, ...], CellResults] = {}
-    for cell in (cell for results in loaded for cell in cells_of(results)):
-        kept = merged.setdefault(key_of(cell.record), cell)
-        kept.rows.update(cell.rows)
-        kept.baselines.update(cell.baselines)
-    return Results(
-        {"runs": [run for results in loaded for run in runs(results)]},
-        cells=[cell.record for cell in merged.values()],
-        rows=[row for cell in merged.values() for row in cell.rows.values()],
-        baselines=[row for cell in merged.values() for row in cell.baselines.values()],
-        complete=all(results.complete for results in loaded),
-    )
-
-
-def runs(results: Results) -> list[Record]:
-    """The provenance of each run that went into the results, each with its ``datasets``."""
-    whole = results.provenance
-    # A run of one dataset may describe it at the top of its provenance.
-    alone = {"datasets": {cell["dataset"]: whole for cell in results.cells}} | whole
-    return list(whole.get("runs", [alone]))
-
-
-def _must_agree(run: Record) -> Iterator[tuple[str, Any]]:
-    settings = run["settings"]
-    for name, dataset in run["datasets"].items():
-        yield f"the data called {name!r}", dataset["data_hash"]
-        if "area" in settings.get("scenarios", ()):
-            yield f"the centre of {name!r}", dataset.get("centre") or settings.get("centre")
-        for task, model in dataset.get("models", {}).items():
-            yield f"the model for {task} on {name!r}", model
-    for key in ("preset", "variant", "canaries", "audit_margin"):
-        yield key, settings.get(key)
 
 
 def facts(results: Results, cells: Cells) -> dict[str, dict[str, str]]:
@@ -113,12 +63,6 @@ def _facts(results: Results, cells: Cells) -> Iterator[tuple[str, str, Any]]:
             yield "Machine and versions", package, version
     for row in (row for cell in cells for row in cell.rows.values()):
         yield "Methods", row["label"], row["settings"]
-
-
-def listed(key: str, cells: Cells) -> str:
-    """Such as "seeds 0, 1, 2"."""
-    values = sorted(distinct(cells, key))
-    return f"{key}{'s' if values[1:] else ''} {', '.join(map(str, values))}"
 
 
 def _span(counts: list[int]) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TypeAlias
 
-from trajmu.names import number
-from trajmu.pooling import CONTROLS, RETRAINS, Cells, Measure, labels
+from trajmu.results.cells import CONTROLS, RETRAINS, Cells, labels
+from trajmu.results.measures import Measure
+from trajmu.results.names import number
 
 Order: TypeAlias = Callable[[str], float | None]
 

@@ -12,7 +12,7 @@ import trajdata
 from trajdata import DataError, Dropped, ForgetSplit, Split, Trajectories
 from trajdata.arrays import Ints
 from trajmodels import AnyTask, with_labels
-from trajmu.dataset import Dataset
+from trajmu.data.dataset import Dataset
 from trajmu.results import CELL_KEY, Record
 from trajmu.scoring.scorer import Scorer
 from trajmu.study.canaries import Canaries, plant

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 
-from trajmu.devices import resolve_device
 from trajmu.errors import SettingsError
+from trajmu.machine import resolve_device
 from trajmu.study.execution import Order, execute
 from trajmu.study.store import Outcome
 from trajmu.study.workers import Workers

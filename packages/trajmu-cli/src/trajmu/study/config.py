@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from trajdata import DataError, ReadOptions
-from trajmu.dataset import Dataset
+from trajmu.data.dataset import Dataset
 from trajmu.errors import SettingsError, require_known
 from trajmu.study.entrants import get_method
 from trajmu.study.settings import Study

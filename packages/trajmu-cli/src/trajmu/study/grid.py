@@ -1,16 +1,15 @@
 """A study laid out over its datasets: every table, its jobs, and the record of how it was made."""
 
 import hashlib
-import platform
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 
 from trajdata import DataError
-from trajmu.dataset import Dataset
+from trajmu.data.dataset import Dataset
 from trajmu.errors import SettingsError, require_known
+from trajmu.machine import versions
 from trajmu.results import Record
 from trajmu.study.cells import Cell, make_cells
 from trajmu.study.entrants import entrants
@@ -19,8 +18,6 @@ from trajmu.study.plan import plan_table
 from trajmu.study.settings import Study
 from trajmu.study.shelf import Shelf
 from trajmu.study.store import Entry
-
-_PACKAGES = ("trajmu", "trajdata", "trajmodels", "trajmetrics", "unlearn", "torch", "numpy")
 
 
 class Grid:
@@ -77,8 +74,7 @@ class Grid:
         for dataset in each:
             dropped.update(dataset["dropped"])
         return {
-            "versions": {"python": platform.python_version()}
-            | {name: str(import_module(name).__version__) for name in _PACKAGES},
+            "versions": versions(),
             "code": self.graph.fingerprints.code,
             "settings": {k: list(v) if type(v) is tuple else v for k, v in settings.items()},
             "models": {

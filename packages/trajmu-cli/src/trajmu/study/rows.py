@@ -10,6 +10,7 @@ from trajdata import ForgetSplit
 from trajdata.arrays import Texts
 from trajmodels import Progress
 from trajmu.results import Record
+from trajmu.results.cells import RETRAINS
 from trajmu.study.cells import Setup
 from trajmu.study.entrants import ORIGINAL, RETRAIN, SECOND_RETRAIN, Entrant
 from trajmu.study.loading import read_losses, trips_of
@@ -37,9 +38,7 @@ def tabulate(
     found = {name: None if entry in failures else entry.record for name, entry in entries.items()}
     retrain, metric = found[RETRAIN.name], setup.scorer.metrics[0]
     simscores = {name: _simscore(own, retrain, metric) for name, own in found.items()}
-    # Full retrains are what the others are measured against, so they take no rank.
-    unranked = (RETRAIN.name, SECOND_RETRAIN.name)
-    ranks = trajmetrics.ranks({k: value for k, value in simscores.items() if k not in unranked})
+    ranks = trajmetrics.ranks({k: value for k, value in simscores.items() if k not in RETRAINS})
     noise_floor, split = simscores[SECOND_RETRAIN.name], sets.load()
     users = trips_of(setup.trips).user_ids
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from trajmu.dataset import Dataset
+from trajmu.data.dataset import Dataset
 from trajmu.errors import SettingsError
 from trajmu.results import CELL_KEY, Record, Results, to_json
 from trajmu.study.cluster import Cluster

@@ -9,7 +9,7 @@ from trajmu.errors import SettingsError, require_known
 from trajmu.tasks import TASKS
 
 if TYPE_CHECKING:
-    from trajmu.dataset import Dataset
+    from trajmu.data.dataset import Dataset
     from unlearn import Method
 
 SCENARIOS = ("user", "area")

@@ -15,7 +15,7 @@ from torch import nn
 import unlearn
 from trajdata import ForgetSplit, Trajectories
 from trajdata.arrays import Floats, Ints
-from trajmodels import Progress, Trained
+from trajmodels import Progress, Trained, recipe_for
 from trajmu.results import Record
 from trajmu.scoring.scorer import Scorer
 from trajmu.study import loading
@@ -110,10 +110,7 @@ def forget(
 ) -> Record:
     """Run a method and score its model, which then need not be stored."""
     scorer, split = scorer_of(setup, original.stages), sets.load()
-    recipe = _recipe(setup, scorer)
-    if isinstance(method, unlearn.Regrow | unlearn.Retrain):
-        # Their budget is a share of what training really took, and it may have stopped early.
-        recipe = replace(recipe, epochs=len(original.weights.record["history"]) or recipe.epochs)
+    recipe = recipe_for(method, _recipe(setup, scorer), len(original.weights.record["history"]))
     if "checkpoint" in method.needs:
         recipe = replace(recipe, checkpoint=loading.read_checkpoint(original))
     before = read_network(scorer.task, original)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import loky
 
-from trajmu.devices import resolve_device
+from trajmu.machine import resolve_device
 
 # A new worker imports this module before it can ignore Ctrl-C, so it imports little itself.
 if TYPE_CHECKING:

@@ -1,16 +1,18 @@
 """A cell of the results as a ranked table of plain text."""
 
-from trajmu.names import metric_name, number, printable, title
-from trajmu.pooling import RETRAINS, SETS
-from trajmu.results import Record, Results, of_cell
+from trajmu.results.cells import RETRAINS, SETS
+from trajmu.results.file import Record, Results, key_of
+from trajmu.results.names import metric_name, number, printable, title
 
 _LEFT_ALIGNED = ("Method", "Verdict")
 
 
 def format_table(results: Results, cell: Record) -> str:
     """Retrains first, then the methods by SimScore, then the classical baselines, then notes."""
-    rows = of_cell(results.rows, cell)
-    baselines = of_cell(results.baselines, cell)
+    rows, baselines = (
+        [record for record in records if key_of(record) == key_of(cell)]
+        for records in (results.rows, results.baselines)
+    )
     retrains = [row for row in rows if row["method"] in RETRAINS]
     others = sorted((r for r in rows if r not in retrains), key=lambda r: r["rank"] or len(rows))
     blocks = [[_entries(row, cell) for row in block] for block in (retrains, others, baselines)]

@@ -114,7 +114,7 @@ def inspect(
     loaded = trajdata.read_trips(trips, **reading)
     found = loaded.trips
     if plot is not None:
-        from trajmu.overview_map import draw_map
+        from trajmu.data.overview_map import draw_map
 
         draw_map(found, None if loaded_roads is None else loaded_roads.roads, plot)
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from trajdata.atomic import replacing
-from trajmetrics import HIGHER_IS_BETTER
+from trajdata import replacing
 from trajmu.errors import SettingsError
 
 FORMAT = 1
@@ -53,13 +52,8 @@ class Results:
             path.write_text(text + "\n", encoding="utf-8")
 
 
-def of_cell(records: list[Record], cell: Record) -> list[Record]:
-    return [record for record in records if all(record[key] == cell[key] for key in CELL_KEY)]
-
-
-def higher_is_better(cell: Record, metric: str) -> bool:
-    """A metric's direction. A cell states it, since a plug-in task has metrics of its own."""
-    return bool(cell.get("higher_is_better", HIGHER_IS_BETTER)[metric])
+def key_of(record: Record) -> tuple[Any, ...]:
+    return tuple(record[name] for name in CELL_KEY)
 
 
 def to_json(record: Record, indent: int | None = None) -> str:

@@ -1,71 +1,16 @@
 """Figures that span several cells of the results: their means, and their spread over seeds."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple, TypeAlias
 
 from trajmetrics import mean_simscore
-from trajmu.results import CELL_KEY, Record, Results
+from trajmu.results.cells import SETS, CellResults, Cells, split
 
-SETS = ("forget", "retain", "unseen")
-#: What the other rows are measured against, so they take no rank.
-RETRAINS = ("retrain", "secondretrain")
-CONTROLS = (*RETRAINS, "original", "shortretrain")
-
-
-@dataclass(frozen=True, eq=False)
-class CellResults:
-    """One of ``Results.cells``, with its rows by method and its baselines by label."""
-
-    record: Record
-    rows: dict[str, Record] = field(default_factory=dict)
-    baselines: dict[str, Record] = field(default_factory=dict)
-
-    def __getitem__(self, key: str) -> Any:
-        return self.record[key]
-
-    def row(self, name: str, *, baseline: bool = False) -> Record | None:
-        """The row, unless it wasn't run here or failed."""
-        found = (self.baselines if baseline else self.rows).get(name)
-        return None if found is None or found["failed"] else found
-
-
-Cells: TypeAlias = Sequence[CellResults]
 #: A cell's figure for the method of that name, or None.
 Reading: TypeAlias = Callable[[CellResults, str], float | None]
-
-
-def key_of(record: Record) -> tuple[Any, ...]:
-    return tuple(record[name] for name in CELL_KEY)
-
-
-def cells_of(results: Results) -> list[CellResults]:
-    cells = {key_of(record): CellResults(record) for record in results.cells}
-    for row in results.rows:
-        cells[key_of(row)].rows[row["method"]] = row
-    for row in results.baselines:
-        cells[key_of(row)].baselines[row["label"]] = row
-    return list(cells.values())
-
-
-def split(cells: Iterable[CellResults], *keys: str) -> list[list[CellResults]]:
-    """The cells in groups that agree on ``keys``, in the order in which they first appear."""
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[tuple(cell[key] for key in keys)].append(cell)
-    return list(groups.values())
-
-
-def distinct(cells: Cells, key: str) -> list[Any]:
-    return list(dict.fromkeys(cell[key] for cell in cells))
-
-
-def labels(cells: Cells) -> dict[str, str]:
-    """Each method's label, by its name."""
-    return {name: row["label"] for cell in cells for name, row in cell.rows.items()}
 
 
 def figure(*path: str, baseline: bool = False) -> Reading:

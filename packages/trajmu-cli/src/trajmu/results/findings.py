@@ -5,19 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, TypeAlias
 
-from trajmu.names import percent, printable, title
-from trajmu.pooling import (
-    RETRAINS,
-    Cells,
-    Measure,
-    cells_of,
-    distinct,
-    figure,
-    labels,
-    split,
-    time_share,
-)
-from trajmu.results import Results, higher_is_better
+from trajmu.results.cells import RETRAINS, Cells, cells_of, distinct, labels, split
+from trajmu.results.file import Results
+from trajmu.results.measures import Measure, figure, time_share
+from trajmu.results.names import percent, printable, title
 
 #: How far below Retrain's a method's quality may be, unless two retrains differ by more.
 QUALITY_TOLERANCE = 0.01
@@ -129,7 +120,7 @@ def quality(cells: Cells, name: str) -> Quality | None:
     """
     own = [cell for cell in cells if name in cell.rows]
     metric = cells[0]["metrics"][0]
-    sign = 1 if higher_is_better(cells[0].record, metric) else -1
+    sign = cells[0].sign(metric)
     values = {
         (method, on): [
             value

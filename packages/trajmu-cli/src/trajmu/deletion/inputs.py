@@ -1,33 +1,18 @@
-"""What training, applying and forgetting share: the way in for trips and models, and the clock."""
+"""How trips and models come into training, applying and forgetting."""
 
-import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 import trajdata
-import trajmodels
-import trajmu
 from trajdata import DataError, Dropped, Loaded, Trajectories, ragged
 from trajdata.arrays import Ints
 from trajmodels import AnyTask, ModelFolder, Roads, Trained
 from trajmodels.checks import require_points
-from trajmu.devices import resolve_device
+from trajmu.machine import resolve_device
 from trajmu.tasks import TASKS
-
-
-@dataclass(frozen=True)
-class Clock:
-    """Wall and CPU time since it was made."""
-
-    wall: float = field(default_factory=time.perf_counter)
-    cpu: float = field(default_factory=time.process_time)
-
-    def read(self) -> tuple[float, float]:
-        return round(time.perf_counter() - self.wall, 3), round(time.process_time() - self.cpu, 3)
 
 
 def read(trips: object, **reading: Any) -> Loaded:
@@ -67,10 +52,6 @@ def usable(
 
 def median_interval_s(trips: Trajectories) -> float:
     return float(np.median(np.diff(trips.time)[ragged.positions(trips.offsets)[1:] > 0]))
-
-
-def versions() -> dict[str, str]:
-    return {each.__name__: str(each.__version__) for each in (trajmu, trajmodels, torch)}
 
 
 def check_outside(out: str | Path, model: str | Path) -> None:

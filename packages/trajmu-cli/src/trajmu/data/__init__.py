@@ -1,0 +1,1 @@
+"""Users' trips and roads, before any model: reading, inspecting and matching them."""
