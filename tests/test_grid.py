@@ -37,6 +37,7 @@ class Gate(unlearn.FineTune):
             time.sleep(0.05)
         super().apply(job)
 """
+NO_TRAJMU = "--preload", "import sys; sys.modules['trajmu'] = None"
 STUDY = """
 tasks = ["duration"]
 methods = [{ name = "jolt", noise = 0.2 }, "rewind", "gate"]
@@ -169,6 +170,10 @@ def test_a_broken_plug_in_is_named(site, tmp_path, task, message):
     assert message in result.stderr.splitlines()[-1]
 
 
+def test_inspect_loads_no_plug_in_and_so_survives_a_broken_one(site):
+    assert invoke(["inspect", str(site / "trips.csv")]).exit_code == 0
+
+
 def test_finished_tables_come_back_without_models_or_workers(site, unbroken, tmp_path, monkeypatch):
     monkeypatch.setattr("loky.ProcessPoolExecutor", lambda *_, **__: pytest.fail("a job ran"))
     out = shutil.copytree(unbroken, tmp_path / "moved")
@@ -228,17 +233,32 @@ def test_ctrl_c_leaves_the_finished_tables_and_no_process(site, gate, start, tmp
     assert not (out / "jobs/.running").exists()
 
 
-def test_two_dask_workers_give_the_same_numbers_even_if_one_is_lost(
-    site, unbroken, gate, start, tmp_path
-):
-    out, contact = tmp_path / "out", tmp_path / "scheduler.json"
+@pytest.fixture
+def cluster(start, tmp_path):
+    """The address of a scheduler that lacks trajmu, and a function that starts a worker for it."""
+    contact = tmp_path / "scheduler.json"
     # Without a host, Dask would listen on every interface.
     local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    start("dask", "scheduler", *local, "--port", 0, "--scheduler-file", contact)
+    start("dask", "scheduler", *local, "--port", 0, "--scheduler-file", contact, *NO_TRAJMU)
     until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
     address = json.loads(contact.read_text())["address"]
     alone = "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path
-    workers = {start("dask", "worker", address, *local, *alone).pid for _ in range(2)}
+    return address, lambda *more: start("dask", "worker", address, *local, *alone, *more)
+
+
+def test_a_dask_worker_that_lacks_trajmu_is_named_in_one_line(site, cluster, tmp_path):
+    address, start_worker = cluster
+    start_worker(*NO_TRAJMU)
+    result = invoke(command(site, tmp_path / "out", "--scheduler", address))
+    assert result.exit_code == 1
+    assert re.search("can't run jobs.*trajmu", result.stderr.splitlines()[-1])
+
+
+def test_two_dask_workers_give_the_same_numbers_even_if_one_is_lost(
+    site, unbroken, gate, cluster, tmp_path
+):
+    out, (address, start_worker) = tmp_path / "out", cluster
+    workers = {start_worker().pid for _ in range(2)}
     until(lambda: all("Registered to" in (tmp_path / f"{n}.log").read_text() for n in (1, 2)))
 
     with ThreadPoolExecutor() as threads:

@@ -160,7 +160,7 @@ def test_download_prints_the_path(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Overpass) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
         command = f"data download roads --out cache --url http://127.0.0.1:{server.server_port}"
-        assert "four numbers" in run(f"{command} --box 1,2").stderr
+        assert "expected WEST,SOUTH,EAST,NORTH" in run(f"{command} --box 1,2").stderr
         result = run(f"{command} --box -8.7,41.1,-8.5,41.2")
     assert len(trajdata.read_roads(result.stdout.strip())) == 2
     assert "OpenStreetMap contributors" in result.stderr

@@ -202,6 +202,11 @@ def test_each_dataset_has_its_own_tables_and_settings(city):
         grid_of(other, **settings, per_dataset={"othr": own})
 
 
+def test_the_provenance_of_recovery_has_the_settings_that_its_mma_ran_with(city):
+    grid = grid_of(city, tasks=["recovery"], models={"matching": {"epochs": 2}})
+    assert grid.provenance()["models"]["recovery"]["matching"]["epochs"] == 2
+
+
 def test_all_stands_for_every_known_method_and_the_default_for_fewer():
     everything = {entrant.name for entrant in entrants(Study(methods=["ALL"]))}
     assert everything == {*unlearn.method_names(), "secondretrain", "shortretrain"}

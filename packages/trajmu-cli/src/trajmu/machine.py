@@ -1,5 +1,7 @@
 """What the work runs on: the device, the software and the clock. Torch loads only on demand."""
 
+import atexit
+import gc
 import platform
 import time
 from dataclasses import dataclass, field
@@ -29,6 +31,12 @@ def resolve_device(name: str) -> str:
 def versions() -> dict[str, str]:
     packages = {name: str(import_module(name).__version__) for name in _PACKAGES}
     return {"python": platform.python_version()} | packages
+
+
+def spare_full_collections() -> None:
+    """For our own processes: searching torch's modules for garbage slows each start and exit."""
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
 
 
 @dataclass(frozen=True)

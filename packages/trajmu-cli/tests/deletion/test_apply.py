@@ -77,6 +77,15 @@ def test_simplifying_keeps_the_ends_and_the_rate(awkward):
     assert np.array_equal(*(each.time[ragged.ends(each.offsets)] for each in (simple, awkward)))
 
 
+def test_a_trip_far_outside_the_grid_is_not_called_simplified(awkward):
+    found = statuses(trajmu.apply("simplification", awkward).output)
+    assert [each[0] for each in found.values()] == [
+        *["simplified"] * 3,
+        "too_short",
+        "outside_area",
+    ]
+
+
 def test_a_matched_route_is_connected_and_breaks_where_the_trip_leaves_the_roads(awkward):
     output = trajmu.apply("matching", awkward).output
     found = statuses(output)

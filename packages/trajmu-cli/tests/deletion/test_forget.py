@@ -229,7 +229,7 @@ def test_a_receipt_that_appears_meanwhile_is_not_replaced(trips):
         ("--trip driver-3 --out new", "has the trip id 'driver-3'"),
         ("--user driver-3 --user-column none --out new", "name no users"),
         ("--area 10,50,100 --out new", "none matches"),
-        ("--area 10,50 --out new", "expected such as"),
+        ("--area 10,50 --out new", "expected LON,LAT,RADIUS_M"),
         ("--area 10,50,-1 --out new", "a radius above 0"),
         ("--before 2200-01-01 --out new", "takes every trip"),
         ("--before yesterday --out new", "takes a date"),

@@ -54,6 +54,8 @@ def test_a_map_belongs_to_its_cell_and_damage_is_named(tmp_path):
     mapped(tmp_path, [225], "a")
     assert read_map(tmp_path, CELL | {"seed": 1}) is None
     (path,) = tmp_path.glob("maps/*")
-    path.write_bytes(path.read_bytes()[:100])
-    with pytest.raises(SettingsError, match="is damaged"):
-        read_map(tmp_path, CELL)
+    whole = path.read_bytes()
+    for damaged in (whole[:100], whole[:60] + b"\xff" * 20 + whole[80:]):
+        path.write_bytes(damaged)
+        with pytest.raises(SettingsError, match="is damaged"):
+            read_map(tmp_path, CELL)

@@ -137,6 +137,33 @@ def test_mistakes_get_one_line(made, tmp_path, monkeypatch, change, arguments, m
     assert message in line
 
 
+def test_areas_with_other_centres_are_not_pooled_whichever_grid_they_came_from(made, tmp_path):
+    for name, centre in {"one": [1, 2], "two": [3, 4]}.items():
+        results = made(scenarios=["area"])
+        results.provenance["settings"] |= {"scenarios": ["user"], "centre": centre}
+        results.save(tmp_path / name)
+    with pytest.raises(trajmu.SettingsError, match="differ in the centre"):
+        trajmu.pool(tmp_path / "one", tmp_path / "two")
+
+
+def test_rows_without_their_cell_are_called_damage(made, tmp_path):
+    results = made(seeds=[0, 1])
+    results.cells.pop()
+    results.save(tmp_path)
+    with pytest.raises(trajmu.SettingsError, match="is damaged"):
+        trajmu.write_report(tmp_path)
+
+
+def test_in_another_folder_only_an_earlier_report_is_replaced(made, tmp_path):
+    made().save(tmp_path / "run")
+    page = trajmu.write_report(tmp_path / "run", out=tmp_path)
+    assert trajmu.write_report(tmp_path / "run", out=tmp_path) == page
+    page.write_text("mine")
+    with pytest.raises(trajmu.SettingsError, match="would be overwritten"):
+        trajmu.write_report(tmp_path / "run", out=tmp_path)
+    assert page.read_text() == "mine"
+
+
 def test_the_command_prints_the_path_and_never_loads_torch(made, tmp_path):
     made().save(tmp_path)
     code = "import sys; sys.modules['torch'] = None; from trajmu.cli import main; main()"

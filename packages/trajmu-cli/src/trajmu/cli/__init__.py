@@ -13,6 +13,7 @@ from trajmu.cli.inspect import inspect
 from trajmu.cli.match import match
 from trajmu.cli.report import report
 from trajmu.errors import SettingsError
+from trajmu.machine import spare_full_collections
 
 
 class _Commands(click.Group):
@@ -46,3 +47,4 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="trajmu")
 def main() -> None:
     """Machine unlearning for GPS-trajectory models."""
+    spare_full_collections()

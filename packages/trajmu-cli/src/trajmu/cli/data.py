@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from trajmu.cli.display import note, progress_bars
+from trajmu.cli.options import numbers
 
 
 @click.group()
@@ -85,15 +86,16 @@ def porto(**settings: Any) -> None:
 
 
 @download.command()
-@click.option("--box", metavar="WEST,SOUTH,EAST,NORTH", required=True, help="In degrees.")
+@click.option(
+    "--box",
+    **numbers("WEST,SOUTH,EAST,NORTH", "-8.7,41.1,-8.5,41.2"),
+    required=True,
+    help="In degrees.",
+)
 @_download_options
-def roads(box: str, **settings: Any) -> None:
+def roads(box: tuple[float, float, float, float], **settings: Any) -> None:
     """OpenStreetMap's drivable roads in a box, from an Overpass server."""
     from trajdata import Box, download_roads
 
-    try:
-        west, south, east, north = map(float, box.split(","))
-    except ValueError:
-        raise click.BadParameter("give four numbers with commas", param_hint="--box") from None
-    fetch = partial(download_roads, Box(west, south, east, north))
+    fetch = partial(download_roads, Box(*box))
     _fetch(fetch, settings, "Roads by OpenStreetMap contributors, ODbL.")

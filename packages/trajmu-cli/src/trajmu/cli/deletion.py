@@ -7,13 +7,9 @@ from typing import Any
 
 import click
 
-from trajmu.cli.display import note, progress_bars
-from trajmu.cli.options import reader_options, show_account
-from trajmu.machine import DEVICES
+from trajmu.cli.display import progress_bars, show_account
+from trajmu.cli.options import device_option, numbers, reader_options
 
-_device = click.option(
-    "--device", type=click.Choice(DEVICES, case_sensitive=False), default="cpu", show_default=True
-)
 _seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
 _overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
 
@@ -31,16 +27,6 @@ def _steps() -> Iterator[Callable[[str, float], None]]:
             raise click.ClickException(
                 f"training failed, and nothing was written: {error}"
             ) from None
-
-
-def _area(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    if text is None:
-        return None
-    try:
-        lon, lat, radius_m = map(float, text.split(","))
-    except ValueError:
-        raise click.BadParameter(f"expected such as -8.61,41.15,500, not {text!r}") from None
-    return lon, lat, radius_m
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
@@ -66,7 +52,7 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime
 )
 @click.option("--out", metavar="MODEL", required=True, help="The folder to write.")
 @_seed
-@_device
+@device_option
 @_overwrite
 @reader_options
 def train(trips: str, out: str, task: str, reading: dict[str, Any], **options: Any) -> None:
@@ -78,8 +64,7 @@ def train(trips: str, out: str, task: str, reading: dict[str, Any], **options: A
         done = training.train(
             trips, out, task=task.lower(), progress=progress, **options, **reading
         )
-    note(f"Read {trips}")
-    show_account(done.account)
+    show_account(f"Read {trips}", done.account)
     click.echo(
         f"Wrote {out}: trained on {len(done.split.train):,} trips in "
         f"{done.folder.card.training_s:.1f} s, with {len(done.split.unseen):,} held out\n"
@@ -96,7 +81,7 @@ def train(trips: str, out: str, task: str, reading: dict[str, Any], **options: A
 @click.option(
     "--every-s", type=float, metavar="S", help="Recovery: between points.  [default: as trained]"
 )
-@_device
+@device_option
 @_overwrite
 @reader_options
 def apply(model: str, trips: str, out: str, reading: dict[str, Any], **options: Any) -> None:
@@ -104,8 +89,7 @@ def apply(model: str, trips: str, out: str, reading: dict[str, Any], **options: 
     from trajmu.deletion import applying
 
     done = applying.apply(model, trips, out, **options, **reading)
-    note(f"Read {trips}")
-    show_account(done.account)
+    show_account(f"Read {trips}", done.account)
     counts = done.output.counts
     things = f"{sum(counts.values()):,} {'points' if done.output.per_point else 'trips'}"
     click.echo(f"Wrote {things} to {out}: " + ", ".join(f"{n:,} {s}" for s, n in counts.items()))
@@ -117,13 +101,15 @@ def apply(model: str, trips: str, out: str, reading: dict[str, Any], **options: 
 @click.argument("more_ids", nargs=-1, metavar="")
 @click.option("--user", "users", multiple=True, metavar="ID...", help="Every trip of these users.")
 @click.option("--trip", "trip_ids", multiple=True, metavar="ID...", help="These trips.")
-@click.option("--area", metavar="LON,LAT,RADIUS_M", callback=_area, help="Every trip that enters.")
+@click.option(
+    "--area", **numbers("LON,LAT,RADIUS_M", "-8.61,41.15,500"), help="Every trip that enters."
+)
 @click.option("--before", metavar="DATE", callback=_moment, help="Every trip that starts earlier.")
 @click.option("--out", metavar="MODEL", help="The folder to write. Its receipt goes beside it.")
 @click.option("--method", default="regrow", show_default=True, metavar="NAME")
 @click.option("--dry-run", is_flag=True, help="List the trips that would go, and write nothing.")
 @_seed
-@_device
+@device_option
 @_overwrite
 @reader_options
 def forget(
@@ -149,26 +135,15 @@ def forget(
         raise click.UsageError("name the new model's folder with --out, or use --dry-run")
 
     from trajmu.deletion import forgetting
-    from trajmu.deletion.receipt import describe_counts
     from trajmu.deletion.request import Request
 
     users, trip_ids = (ids and ids + more_ids for ids in (users, trip_ids))
     request = Request(users=users, trips=trip_ids, area=area, before=before)
-    if out is not None and not dry_run:
-        with _steps() as progress:
-            receipt = forgetting.forget(
-                model, trips, request, out, progress=progress, **options, **reading
-            )
-        click.echo(receipt)
+    if out is None or dry_run:
+        click.echo(forgetting.preview(model, trips, request, method=options["method"], **reading))
         return
-    found = forgetting.preview(model, trips, request, method=options["method"], **reading)
-    click.echo(f"Forget {found.request}")
-    click.echo(f"Would remove {describe_counts(found.counts(found.going))}")
-    if found.doubtful.any():
-        lacking = describe_counts(found.counts(found.doubtful))
-        click.echo(f"and {lacking} that the file lacks and that may fall under the request")
-    staying = ~found.going & ~found.doubtful
-    click.echo(f"Would keep {describe_counts(found.counts(staying))}")
-    if unread := int((staying & (found.row < 0)).sum()):
-        click.echo(f"The file lacks {unread:,} of those, which a full retrain would remove too")
-    click.echo("\n".join(f"  {name!r}" for name in found.trip_ids))
+    with _steps() as progress:
+        receipt = forgetting.forget(
+            model, trips, request, out, progress=progress, **options, **reading
+        )
+    click.echo(receipt)

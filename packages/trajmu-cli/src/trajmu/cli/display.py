@@ -1,6 +1,5 @@
 """Notes and progress, on standard error."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import click
@@ -8,15 +7,22 @@ import click
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from trajdata import Account
+    from trajmu.data.dataset import Dataset
+
 
 def note(text: str) -> None:
     click.echo(text, err=True)
 
 
-def show_dropped(dropped: Mapping[str, int]) -> None:
-    for reason, count in dropped.items():
+def show_account(heading: str, account: "Account | Dataset") -> None:
+    """What a reader dropped and assumed."""
+    note(heading)
+    for reason, count in account.dropped.items():
         if count:
             note(f"  dropped {count:,}: {reason}")
+    for text in account.notes:
+        note(f"  {text}")
 
 
 def progress_bars() -> "Progress":

@@ -1,6 +1,5 @@
 """``trajmu evaluate``."""
 
-import logging
 import signal
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,20 +10,9 @@ import click
 from click.core import ParameterSource
 
 from trajmu.cli.display import progress_bars
-from trajmu.cli.options import reader_options
-from trajmu.machine import DEVICES
+from trajmu.cli.options import device_option, numbers, reader_options
 from trajmu.study.settings import PRESETS, SCENARIOS, VARIANTS, Study
 from trajmu.tasks import STUDY_TASKS, TASKS
-
-
-def _lon_lat(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        lon, lat = map(float, text.split(","))
-    except ValueError:
-        raise click.BadParameter(f"expected LON,LAT such as -8.68,41.16, not {text!r}") from None
-    return lon, lat
 
 
 def _choice(*names: str) -> click.Choice[str]:
@@ -86,8 +74,7 @@ def _choice(*names: str) -> click.Choice[str]:
 )
 @click.option(
     "--centre",
-    metavar="LON,LAT",
-    callback=_lon_lat,
+    **numbers("LON,LAT", "-8.68,41.16"),
     help="Of the Area scenario. Default: at the western edge.",
 )
 @click.option("--audit/--no-audit", default=Study.audit, help="Audit each model. Default: on.")
@@ -115,13 +102,7 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option(
     "--jobs", type=int, metavar="N", help="Worker processes. Default: one a core, up to 8."
 )
-@click.option(
-    "--device",
-    type=_choice(*DEVICES),
-    default="cpu",
-    show_default=True,
-    help="Where models run. auto takes CUDA, else MPS, else the CPU.",
-)
+@device_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
 @click.option("--dry-run", is_flag=True, help="List the jobs, and run none.")
 @reader_options
@@ -150,6 +131,8 @@ def evaluate(
         option = "roads" if roads else next(iter(reading)).replace("_", "-")
         raise click.ClickException(f"--{option} needs a file of trips, and none was given")
     settings["tasks"] = [task if task in TASKS else task.lower() for task in settings["tasks"]]
+
+    import logging
 
     from trajmu.cli.terminal import Terminal, announced
     from trajmu.data.dataset import Dataset

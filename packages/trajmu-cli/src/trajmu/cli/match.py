@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from trajmu.cli.display import note, progress_bars
-from trajmu.cli.options import reader_options, show_account
+from trajmu.cli.display import progress_bars, show_account
+from trajmu.cli.options import ABOVE_ZERO, reader_options
 
 
 @click.command()
@@ -14,7 +14,7 @@ from trajmu.cli.options import reader_options, show_account
 @click.option("--out", metavar="FILE", required=True, help="A .csv, .tsv, .parquet or .jsonl.")
 @click.option(
     "--radius-m",
-    type=click.FloatRange(0, min_open=True),
+    type=ABOVE_ZERO,
     metavar="M",
     default=50.0,
     show_default=True,
@@ -22,7 +22,7 @@ from trajmu.cli.options import reader_options, show_account
 )
 @click.option(
     "--noise-m",
-    type=click.FloatRange(0, min_open=True),
+    type=ABOVE_ZERO,
     metavar="M",
     default=10.0,
     show_default=True,
@@ -46,8 +46,7 @@ def match(
             progress=lambda share: bars.update(bar, completed=share),
             **reading,
         )
-    for source, account in ((trips, matched.loaded), (roads, matched.loaded_roads)):
-        note(f"Read {source}")
-        show_account(account)
+    show_account(f"Read {trips}", matched.loaded)
+    show_account(f"Read {roads}", matched.loaded_roads)
     counts = ", ".join(f"{count:,} {status}" for status, count in matched.counts.items() if count)
     click.echo(f"Wrote {matched.loaded.trips.n_points:,} points to {out}: {counts}")

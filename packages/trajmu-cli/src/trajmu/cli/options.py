@@ -1,17 +1,37 @@
-"""The options that say how to read trips, for every command that reads them."""
+"""The options that several commands share."""
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import Any
 
 import click
 
-from trajmu.cli.display import note, show_dropped
+from trajmu.machine import DEVICES
 
-if TYPE_CHECKING:
-    from trajdata import Account
+ABOVE_ZERO = click.FloatRange(0, min_open=True)
 
-_ABOVE_ZERO = click.FloatRange(0, min_open=True)
+device_option = click.option(
+    "--device",
+    type=click.Choice(DEVICES, case_sensitive=False),
+    default="cpu",
+    show_default=True,
+    help="Where models run. auto takes CUDA, else MPS, else the CPU.",
+)
+
+
+def numbers(metavar: str, example: str) -> dict[str, Any]:
+    """The settings of an option that takes numbers with commas, as many as ``metavar`` names."""
+
+    def parse(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+        if text is None:
+            return None
+        with suppress(ValueError):
+            if text.count(",") == metavar.count(","):
+                return tuple(map(float, text.split(",")))
+        raise click.BadParameter(f"expected {metavar} such as {example}, not {text!r}")
+
+    return {"metavar": metavar, "callback": parse}
 
 
 def _column(holds: str) -> dict[str, Any]:
@@ -33,7 +53,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--day-first/--month-first": {"help": "How to read 01/02/2021."},
     "--time-unit": {"metavar": "UNIT", "help": "Of numeric times: s, ms, us, ns or excel."},
     "--interval-s": {
-        "type": _ABOVE_ZERO,
+        "type": ABOVE_ZERO,
         "metavar": "S",
         "help": "Between the points of a row that gives only its start.",
     },
@@ -65,10 +85,3 @@ def reader_options(command: Callable[..., None]) -> Callable[..., None]:
     for flag, settings in reversed(_OPTIONS.items()):
         decorated = click.option(flag, names[flag], default=None, **settings)(decorated)
     return decorated
-
-
-def show_account(account: "Account") -> None:
-    """What a reader dropped and assumed."""
-    show_dropped(account.dropped)
-    for text in account.notes:
-        note(f"  {text}")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import click
 from rich.progress import Progress, TaskID
 
-from trajmu.cli.display import note, show_dropped
+from trajmu.cli.display import note, show_account
 from trajmu.data.dataset import Dataset
 from trajmu.results import Record, Results
 from trajmu.results.text import format_table
@@ -16,12 +16,9 @@ from trajmu.study.observer import Observer
 def announced(datasets: Iterable[Dataset]) -> Iterator[Dataset]:
     """The same datasets, each with a few lines on what was read."""
     for dataset in datasets:
-        note(f"{dataset.name}: {len(dataset.trips):,} trips")
+        show_account(f"{dataset.name}: {len(dataset.trips):,} trips", dataset)
         if dataset.generated:
             note("  These trips are not real. Name a file to use your own.")
-        show_dropped(dataset.dropped)
-        for text in dataset.notes:
-            note(f"  {text}")
         yield dataset
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import trajdata
 from trajdata import Box, DataError, Dropped, Trajectories
 from trajdata.arrays import Ints
-from trajmu.tasks import TASKS
+from trajmu.tasks import STUDY_TASKS
 
 _SAMPLE_POINTS = 20_000
 _CHUNK_POINTS = 2_000_000
@@ -129,9 +129,7 @@ def inspect(
         users=users,
         points=found.n_points,
         median_points=float(np.median(found.lengths)),
-        bounds=Box(
-            *(float(end(axis)) for end in (np.min, np.max) for axis in (found.lon, found.lat))
-        ),
+        bounds=found.bounds,
         start=_iso(found.time.min()),
         end=_iso(found.time.max()),
         interval_s=round(float(np.median(steps_s)), 6) if len(steps_s) else None,
@@ -143,7 +141,7 @@ def inspect(
         roads=road_summary,
         tasks={
             name: _readiness(task.needs_roads, road_summary, clean_trips)
-            for name, task in TASKS.items()
+            for name, task in STUDY_TASKS.items()  # Loading a plug-in would load torch.
         },
         scenarios={"user": "ready" if users > 1 else "needs several users", "area": "ready"},
     )

@@ -45,12 +45,7 @@ def _embed(task: Similarity, model: Model, trips: Trajectories, neighbours: int 
     kept, rows, _ = inputs.usable(trips, Similarity, task.settings, None, min_points=2)
     status = _texts(len(trips), "too_short")
     status[rows] = "outside_area"
-    # Further out than its own size, the box gives every point the same position.
-    west, south, east, north = task.box
-    near = Box(2 * west - east, 2 * south - north, 2 * east - west, 2 * north - south)
-    inside = np.flatnonzero(
-        2 * ragged.sums(near.contains(kept.lon, kept.lat), kept.offsets) > kept.lengths
-    )
+    inside = np.flatnonzero(_within_reach(task.box, kept))
     status[rows := rows[inside]] = "embedded"
 
     columns: Columns = {"status": status}
@@ -69,7 +64,11 @@ def _simplify(
     task: Simplification, model: Model, trips: Trajectories, rate: float | None = None
 ) -> Output:
     simple = task.simplify(model.network, trips, rate=rate)
-    status = np.where(trips.lengths > 2, "simplified", "too_short").astype(object)
+    grid = task.grid
+    corners = grid.projection.to_degrees(grid.cell_m * np.vstack([grid.cells, grid.cells + 1]))
+    status = _texts(len(trips), "outside_area")
+    status[_within_reach(Box.of(*corners), trips)] = "simplified"
+    status[trips.lengths <= 2] = "too_short"
     return Output(trips=simple, per_point={"status": status.repeat(simple.lengths)})
 
 
@@ -140,6 +139,13 @@ def _recover(
     }
     del columns["lon"], columns["lat"]
     return Output(trips=whole, per_point=columns)
+
+
+def _within_reach(area: Box, trips: Trajectories) -> Bools:
+    """Whether most of a trip lies within the area's own size of it. Beyond, places look alike."""
+    west, south, east, north = area
+    near = Box(2 * west - east, 2 * south - north, 2 * east - west, 2 * north - south)
+    return 2 * ragged.sums(near.contains(trips.lon, trips.lat), trips.offsets) > trips.lengths
 
 
 def _on_roads(trips: Trajectories, task: Matching) -> tuple[Ints, Trajectories, Ints]:

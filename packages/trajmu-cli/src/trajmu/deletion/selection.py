@@ -8,12 +8,15 @@ import numpy as np
 from trajdata import DataError, Trajectories
 from trajdata.arrays import Bools, Ints, Texts
 from trajmodels import Role, Roster
+from trajmu.deletion.receipt import describe_counts
 from trajmu.deletion.request import Request
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Selection:
-    """What a request takes from a model. The arrays have a value for each entry of ``roster``.
+    """What a request takes from a model. It prints as the dry run does.
+
+    The first three arrays have a value for each entry of ``roster``.
 
     Attributes:
         row: The trip in the file, or -1 if the file lacks it.
@@ -63,6 +66,21 @@ class Selection:
         )
         selection._check(retrain)
         return selection
+
+    def __str__(self) -> str:
+        def trips(entries: Bools) -> str:
+            return describe_counts(self.counts(entries))
+
+        lines = [f"Forget {self.request}", f"Would remove {trips(self.going)}"]
+        if self.doubtful.any():
+            lines.append(f"and {trips(self.doubtful)} that the file lacks and the request may mean")
+        staying = ~self.going & ~self.doubtful
+        lines.append(f"Would keep {trips(staying)}")
+        if unread := int((staying & (self.row < 0)).sum()):
+            lines.append(
+                f"The file lacks {unread:,} of those, which a full retrain would remove too"
+            )
+        return "\n".join([*lines, *(f"  {name!r}" for name in self.trip_ids)])
 
     def counts(self, entries: Bools) -> dict[str, int]:
         """How many of the marked entries have each role."""

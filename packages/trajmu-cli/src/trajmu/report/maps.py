@@ -6,6 +6,7 @@ roughly how many people crossed each square of a grid, and nothing where they we
 
 import hashlib
 import json
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
@@ -76,7 +77,7 @@ def read_map(folder: str | Path, cell: Record) -> TripMap | None:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as kept:
             return TripMap(kept["forget"], kept["retain"], float(kept["square_m"]), kept["centre"])
-    except (BadZipFile, EOFError, KeyError, ValueError):
+    except (BadZipFile, EOFError, KeyError, ValueError, zlib.error):
         raise SettingsError(f"{path} is damaged: delete it for a report without that map") from None
 
 

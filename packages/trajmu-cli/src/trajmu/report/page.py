@@ -49,6 +49,8 @@ def write_report(folder: str | Path, *more: str | Path, out: str | Path | None =
         raise SettingsError("a report of several folders needs one of its own: give --out")
     folders, out = (folder, *more), Path(folder if out is None else out)
     results = pool(*folders)
+    if out not in map(Path, folders):
+        _require_ours(out / PAGE_NAME)
     tasks = by_task(cells_of(results))
     cells = [cell for some in tasks for cell in some]
     where = partial(setting, among=cells)
@@ -94,6 +96,13 @@ def write_report(folder: str | Path, *more: str | Path, out: str | Path | None =
     with replacing(out / PAGE_NAME) as draft:
         draft.write_text(page, encoding="utf-8")
     return out / PAGE_NAME
+
+
+def _require_ours(page: Path) -> None:
+    if page.exists() and b"<title>Unlearning report" not in page.read_bytes():
+        raise SettingsError(
+            f"{page} is no report of trajmu's, and would be overwritten: give another --out"
+        )
 
 
 def _map(heading: str, cells: Cells, folders: Sequence[str | Path]) -> _Map | None:

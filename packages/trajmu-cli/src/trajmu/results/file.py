@@ -39,12 +39,17 @@ class Results:
         try:
             stored = json.loads(path.read_bytes())
             found = stored.pop("format")
-            results = cls(**stored) if found == FORMAT else None
+            results = cls(**stored)._checked() if found == FORMAT else None
         except (ValueError, TypeError, LookupError, AttributeError):
             raise SettingsError(f"{path} is damaged, or no result of trajmu evaluate") from None
         if results is None:
             raise SettingsError(f"{path} has format {found}, and this version reads {FORMAT}")
         return results
+
+    def _checked(self) -> Self:
+        if not set(map(key_of, self.rows + self.baselines)) <= set(map(key_of, self.cells)):
+            raise LookupError("a row belongs to no cell")
+        return self
 
     def save(self, folder: str | Path) -> None:
         text = to_json({"format": FORMAT, **vars(self)}, indent=1)

@@ -20,7 +20,7 @@ def pool(*folders: str | Path) -> Results:
     loaded = [Results.load(folder) for folder in folders]
     agreed: dict[str, tuple[Any, str | Path]] = {}
     for folder, results in zip(folders, loaded, strict=True):
-        for what, value in (fact for run in runs(results) for fact in _must_agree(run)):
+        for what, value in _must_agree(results):
             first, source = agreed.setdefault(what, (value, folder))
             if value != first:
                 raise SettingsError(f"can't pool {source} and {folder}: they differ in {what}")
@@ -47,13 +47,15 @@ def runs(results: Results) -> list[Record]:
     return list(whole.get("runs", [alone]))
 
 
-def _must_agree(run: Record) -> Iterator[tuple[str, Any]]:
-    settings = run["settings"]
-    for name, dataset in run["datasets"].items():
-        yield f"the data called {name!r}", dataset["data_hash"]
-        if "area" in settings.get("scenarios", ()):
-            yield f"the centre of {name!r}", dataset.get("centre") or settings.get("centre")
-        for task, model in dataset.get("models", {}).items():
-            yield f"the model for {task} on {name!r}", model
-    for key in ("preset", "variant", "canaries", "audit_margin"):
-        yield key, settings.get(key)
+def _must_agree(results: Results) -> Iterator[tuple[str, Any]]:
+    with_area = {cell["dataset"] for cell in results.cells if cell["scenario"] == "area"}
+    for run in runs(results):
+        settings = run["settings"]
+        for name, dataset in run["datasets"].items():
+            yield f"the data called {name!r}", dataset["data_hash"]
+            if name in with_area:
+                yield f"the centre of {name!r}", dataset.get("centre") or settings.get("centre")
+            for task, model in dataset.get("models", {}).items():
+                yield f"the model for {task} on {name!r}", model
+        for key in ("preset", "variant", "canaries", "audit_margin"):
+            yield key, settings.get(key)

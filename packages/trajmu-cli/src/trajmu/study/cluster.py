@@ -1,13 +1,18 @@
 """The workers of a Dask cluster."""
 
+import pickle
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
+from functools import partial
+from typing import TypeVar
 
 from trajmu.errors import SettingsError
 from trajmu.machine import resolve_device
 from trajmu.study.execution import Order, execute
 from trajmu.study.store import Outcome
 from trajmu.study.workers import Workers
+
+T = TypeVar("T")
 
 
 class Cluster(Workers):
@@ -32,7 +37,7 @@ class Cluster(Workers):
             if not self._client.nthreads():
                 note(f"Waiting for a worker to join {address}")
             # The workers' device counts, and this machine needs none.
-            self.device = self._client.submit(resolve_device, device, pure=False).result()
+            self.device = self._result(self._submit(partial(resolve_device, device)))
         except BaseException:
             self.close()
             raise
@@ -42,20 +47,34 @@ class Cluster(Workers):
         return max(len(self._client.nthreads()), 1)
 
     def submit(self, order: Order) -> Future[Outcome]:
-        self._require_connection()
-        future: Future[Outcome] = self._executor.submit(_execute_on_one_thread, order)
-        return future
+        return self._submit(partial(_execute_on_one_thread, order))
 
     def outcome(self, future: Future[Outcome]) -> Outcome | None:
         try:
-            return future.result()
+            return self._result(future)
         except self._died:
             return None
-        except CancelledError:
-            raise self._lost() from None
 
     def close(self) -> None:
         self._client.close()
+
+    def _submit(self, call: Callable[[], T]) -> Future[T]:
+        self._require_connection()
+        # A lambda travels by value, so a lacking module fails the task and not Dask's own loop.
+        packed = pickle.dumps(call)
+        future: Future[T] = self._executor.submit(lambda: pickle.loads(packed)())
+        return future
+
+    def _result(self, future: Future[T]) -> T:
+        try:
+            return future.result()
+        except ImportError as error:
+            raise SettingsError(
+                f"a worker of {self._address} can't run jobs ({error}): "
+                "install the same everywhere, restart the workers, and run again"
+            ) from None
+        except CancelledError:
+            raise self._lost() from None
 
     def _require_connection(self) -> None:
         if self._client.status != "running":

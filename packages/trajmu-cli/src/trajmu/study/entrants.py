@@ -7,7 +7,7 @@ from typing import Any
 import unlearn
 from trajmu.errors import SettingsError
 from trajmu.study.settings import Study
-from unlearn.settings import clash, suffix
+from unlearn.labels import clash, suffix
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,10 @@ class Study:
         require_known(f"preset of {task}", preset, entry.task.presets)
         if entry.builds_on in changes:
             raise SettingsError(f"{task} builds on {entry.builds_on}: set models.{entry.builds_on}")
-        return _changed(entry.task.presets[preset], changes, f"models.{task}")
+        settings = _changed(entry.task.presets[preset], changes, f"models.{task}")
+        if (below := entry.builds_on) is not None and hasattr(settings, below):
+            return replace(settings, **{below: self.model_settings(below)})
+        return settings
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

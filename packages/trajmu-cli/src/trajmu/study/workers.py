@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import loky
 
-from trajmu.machine import resolve_device
+from trajmu.machine import resolve_device, spare_full_collections
 
 # A new worker imports this module before it can ignore Ctrl-C, so it imports little itself.
 if TYPE_CHECKING:
@@ -102,6 +102,7 @@ def _start_worker(parent: int) -> None:
     # Ctrl-C reaches every process of the terminal; the main one stops the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+    spare_full_collections()
 
 
 def _exit_with_parent(parent: int) -> None:
