@@ -65,6 +65,18 @@ def test_students_quantiles_match_the_tables(share, freedom, printed):
     assert roc.student_quantile(share, freedom) == pytest.approx(printed, rel=0.01)
 
 
+@pytest.mark.parametrize("n_each", [30, 5000])
+def test_the_bootstrap_is_the_auc_of_users_drawn_with_replacement(n_each):
+    rng = np.random.default_rng(0)
+    scores, users = rng.integers(9, size=(2, n_each)), rng.permuted(np.arange(2 * n_each) % 12)
+    users = users.reshape(2, n_each)
+    rng, expected = np.random.default_rng(1), []
+    for _ in range(roc.RESAMPLES):
+        times = np.bincount(rng.integers(12, size=12), minlength=12)[users]
+        expected.append(roc.auc(*map(np.repeat, scores, times)))
+    np.testing.assert_allclose(roc.Bootstrap(*users, seed=1)._resampled_aucs(*scores), expected)
+
+
 def test_the_interval_covers_the_true_auc():
     rng, truth = np.random.default_rng(0), (1 + math.erf(0.25)) / 2
     audits = [audit_scores(rng.normal(0.5, size=60), rng.normal(size=60)) for _ in range(200)]

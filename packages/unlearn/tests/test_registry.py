@@ -51,6 +51,12 @@ def test_the_further_methods_are_not_default_ones():
     assert unlearn.get("NegGrad+") == unlearn.NegGradPlus()
 
 
+def test_the_papers_spellings():
+    spellings = ["FineTune", "NegGrad", "BadT", "GDR-GMA", "GDRGMA", "Top-K", "SFRon", "sfr_on"]
+    labels = ["FineTune", "NegGrad", "BadT", "GDR-GMA", "GDR-GMA", "TopK", "SFR-on", "SFR-on"]
+    assert [unlearn.get(spelling).label for spelling in spellings] == labels
+
+
 def test_an_installed_method_is_listed_without_importing_it_and_got_by_name(install):
     install("first", "Decay = other_methods:Decay", "ssd = other_methods:Decay")
     assert unlearn.method_names() == [*unlearn.METHODS, "decay"]

@@ -69,6 +69,10 @@ class LossAdapter:
             ),
         )
 
+    def losses(self, model: nn.Module, batch: Batch) -> Tensor:
+        """Each example's loss, where the output itself is not needed."""
+        return self.loss(self.forward(model, batch), batch)
+
     def distance_function(self, *, symmetric: bool = False) -> Distance:
         """``distance`` as a function, or with ``symmetric`` its Jensen-Shannon counterpart."""
         chosen = self.distance

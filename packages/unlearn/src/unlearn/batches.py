@@ -92,6 +92,10 @@ def split(indices: Indices, batch_size: int) -> list[Indices]:
     return np.array_split(indices, count_batches(len(indices), batch_size))
 
 
+def in_order(n_examples: int, batch_size: int) -> list[Indices]:
+    return split(np.arange(n_examples), batch_size)
+
+
 def sample(n_examples: int, size: int, batch_size: int, rng: np.random.Generator) -> list[Indices]:
     """Batches of a random ``size`` of the examples, or of all if there are fewer."""
     return split(rng.choice(n_examples, min(size, n_examples), replace=False), batch_size)

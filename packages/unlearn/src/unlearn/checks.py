@@ -112,7 +112,7 @@ def _trial_problems(
                     one_per_example(distance(output, output, batch), size, "distance")
                 if "relabel" in needs and adapter.relabel is not None:
                     wrong = adapter.relabel(batch, batch, rng)
-                    losses = adapter.loss(adapter.forward(model, wrong), wrong)
+                    losses = adapter.losses(model, wrong)
                     one_per_example(losses, size, "loss of a relabelled batch")
                 if "embedding" in needs:
                     find_taps(model, adapter, batch)

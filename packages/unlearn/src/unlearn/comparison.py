@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
-from unlearn import batches, settings, state
+from unlearn import batches, labels, state
 from unlearn.adapter import LossAdapter
 from unlearn.auditing import Audit, Losses, audit_losses, users_fit
 from unlearn.batches import Dataset
@@ -205,7 +205,7 @@ def _entrants(methods: Sequence[str | Method]) -> tuple[dict[str, Method], list[
         except SetupError as error:
             problems += error.problems
             continue
-        label = "Short Retrain" if method == short else method.label + settings.suffix(method)
-        if problem := settings.clash(label, method, found.setdefault(label, method)):
+        label = "Short Retrain" if method == short else method.label + labels.suffix(method)
+        if problem := labels.clash(label, method, found.setdefault(label, method)):
             problems.append(problem)
     return found, problems

@@ -14,7 +14,7 @@ from unlearn.adapter import LossAdapter
 from unlearn.batches import Batch, Dataset
 from unlearn.fresh import fresh_model
 from unlearn.recipe import Recipe
-from unlearn.trainer import Progress, Trainer
+from unlearn.trainer import Phase, Progress, Trainer
 
 STATISTICS_BATCHES = 32
 
@@ -90,6 +90,10 @@ class Job(Trainer):
         """
         with state.evaluating(*self._norms):
             return Pass(self.adapter, batch, *self.forward(batch, "forget_loss"))
+
+    def fine_tuning(self) -> Phase:
+        """The phase that descends the loss on the retain set."""
+        return Phase(self.retain, lambda batch: self.descend(self.on_retain(batch).loss))
 
     @torch.no_grad()
     def renew_statistics(self) -> None:

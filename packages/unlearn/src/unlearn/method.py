@@ -10,21 +10,18 @@ from typing import ClassVar
 import torch
 from torch import nn
 
-from unlearn import diagnosis, settings, state
+from unlearn import settings, state
 from unlearn.adapter import LossAdapter
 from unlearn.batches import Dataset
 from unlearn.checks import Need, check
+from unlearn.diagnosis import Diagnosis
 from unlearn.errors import Diverged, SetupError, UnlearningWarning
 from unlearn.job import Job, Request
+from unlearn.labels import plain_name
 from unlearn.recipe import Recipe
 from unlearn.result import Result, changed_share
 from unlearn.stopwatch import Stopwatch
 from unlearn.trainer import Epoch, Progress
-
-
-def plain_name(spelling: str) -> str:
-    """Lower case without punctuation, but for a plus sign, which tells methods apart."""
-    return "".join(filter(str.isalnum, spelling.lower().replace("+", "plus")))
 
 
 @dataclass(frozen=True)
@@ -88,15 +85,14 @@ class Method(ABC):
     ) -> Result:
         state.copy_modes(model, request.model)
         changed = changed_share(model, request.model)
-        retain_loss, forget_loss = diagnosis.loss_changes(
-            request, model, request.retain, request.forget
-        )
+        diagnosis = Diagnosis(request, model)
+        retain_loss, forget_loss = diagnosis.retain_loss, diagnosis.forget_loss
         if not math.isfinite(retain_loss.after):
             raise Diverged(f"the retain loss became {retain_loss.after}", history)
         found = []
         if self.changes_weights and not changed:
             found.append(f"{self.label} changed no weight, so it forgot nothing")
-        if diagnosis.harmed(request, model, retain_loss):
+        if diagnosis.harmed():
             found.append(
                 f"{self.label} raised the retain loss from {retain_loss.before:.3g}"
                 f" to {retain_loss.after:.3g}: check the model's quality"

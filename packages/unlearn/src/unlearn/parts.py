@@ -14,7 +14,7 @@ from unlearn.trainer import PerWeight, Trainer
 FisherUnit: TypeAlias = Literal["batch", "example"]
 
 
-def copies(trainer: Trainer, dataset: Dataset, indices: Indices) -> int:
+def repeats(trainer: Trainer, dataset: Dataset, indices: Indices) -> int:
     """How many times :func:`summed_loss` shows the model each of these examples.
 
     A lone one goes in twice, since a bare ``squeeze()`` would drop its batch axis. Not so if
@@ -26,16 +26,16 @@ def copies(trainer: Trainer, dataset: Dataset, indices: Indices) -> int:
 
 def summed_loss(trainer: Trainer, dataset: Dataset, indices: Indices) -> Tensor:
     """The loss of these examples, which enters no history."""
-    times = copies(trainer, dataset, indices)
+    times = repeats(trainer, dataset, indices)
     batch = trainer.fetch(dataset, indices.repeat(times), trainer.rng)
-    return trainer.adapter.loss(trainer.adapter.forward(trainer.model, batch), batch).sum() / times
+    return trainer.adapter.losses(trainer.model, batch).sum() / times
 
 
 def saliency(trainer: Trainer, dataset: Dataset) -> list[Tensor]:
     """The size of the gradient of the dataset's summed loss, in eval mode."""
     totals = [torch.zeros_like(weight) for weight in trainer.weights]
     with state.differentiating(trainer.model):
-        for part in batches.split(np.arange(len(dataset)), trainer.recipe.batch_size):
+        for part in batches.in_order(len(dataset), trainer.recipe.batch_size):
             torch._foreach_add_(totals, trainer.gradient(summed_loss(trainer, dataset, part)))
     return [total.abs_() for total in _finite(totals)]
 
@@ -89,9 +89,3 @@ def jitter(weights: PerWeight, share: float) -> None:
     """Multiply every weight by 1 + N(0, share²)."""
     for weight in weights:
         weight.mul_(1 + share * torch.randn_like(weight))
-
-
-def project_off(vector: Tensor, other: Tensor) -> Tensor:
-    """``vector`` without its part along ``other`` if the two conflict, else as it is."""
-    conflict = (vector * other).sum().clamp(max=0)
-    return vector - conflict / other.square().sum().clamp(min=torch.finfo(other.dtype).tiny) * other

@@ -7,7 +7,8 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from unlearn.errors import SetupError
-from unlearn.method import Method, plain_name
+from unlearn.labels import plain_name
+from unlearn.method import Method
 from unlearn.methods.baselines import FineTune, NegGrad, NegGradPlus, Original, Retrain, Rewind
 from unlearn.methods.distillation import SCRUB, BadT
 from unlearn.methods.gdrgma import GDRGMA

@@ -13,7 +13,7 @@ from unlearn.batches import Indices
 Floats: TypeAlias = NDArray[np.float64]
 
 RESAMPLES = 500
-RESAMPLES_AT_ONCE = 50
+COUNTS_AT_ONCE = 2**15  # So that the working arrays stay in the cache, however large the sets.
 MIN_USERS = 5
 
 
@@ -65,17 +65,22 @@ class Bootstrap:
 
     def _resampled_aucs(self, members: Floats, others: Floats) -> Floats:
         # A resample is a count for each unit, so that the scores are sorted only once.
-        order = np.argsort(others)
-        below, up_to = (np.searchsorted(others[order], members, side) for side in ("left", "right"))
-        n_units = max(self.member_units.max(), self.other_units.max()) + 1
+        ranked, order = np.argsort(members), np.argsort(others)
+        member_units, other_units = self.member_units[ranked], self.other_units[order]
+        below = np.searchsorted(others[order], members[ranked], "left")
+        up_to = np.searchsorted(others[order], members[ranked], "right")
+        n_units = max(member_units.max(), other_units.max()) + 1
+        at_once = max(COUNTS_AT_ONCE // (len(members) + len(others)), 1)
         rng, found = np.random.default_rng(self.seed), []
-        for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
-            drawn = rng.integers(n_units, size=(RESAMPLES_AT_ONCE, n_units))
-            counts = np.stack([np.bincount(row, minlength=n_units) for row in drawn])
-            weights = counts[:, self.member_units]
-            running = np.pad(counts[:, self.other_units[order]].cumsum(1), ((0, 0), (1, 0)))
-            wins = (weights * (running[:, below] + running[:, up_to])).sum(1) / 2
-            pairs = weights.sum(1) * running[:, -1]
+        for done in range(0, RESAMPLES, at_once):
+            drawn = rng.integers(n_units, size=(min(at_once, RESAMPLES - done), n_units))
+            drawn += n_units * np.arange(len(drawn))[:, None]  # One bincount for all the rows.
+            counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+            weights = counts.take(member_units, axis=1)
+            running = np.zeros((len(drawn), len(others) + 1), dtype=np.int64)
+            counts.take(other_units, axis=1).cumsum(1, out=running[:, 1:])
+            beaten = running.take(below, axis=1) + running.take(up_to, axis=1)
+            wins, pairs = (weights * beaten).sum(1) / 2, weights.sum(1) * running[:, -1]
             found.append(wins[pairs > 0] / pairs[pairs > 0])
         return np.concatenate(found)
 

@@ -74,6 +74,6 @@ def example_losses(
         (draws > 0, f"draws must be positive: {draws}"),
         (batch_size > 0, f"batch_size must be positive: {batch_size}"),
     )
-    parts = batches.split(np.arange(len(dataset)), batch_size) * draws
+    parts = batches.in_order(len(dataset), batch_size) * draws
     losses = Scorer(model, adapter).losses(dataset, parts, seed=seed, loss=adapter.audit_loss)
     return losses.reshape(draws, -1).mean(0).numpy()

@@ -2,12 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
-
-import numpy as np
 
 
 class Rule(NamedTuple):
@@ -50,37 +48,3 @@ def problems(settings: Any) -> Iterator[str]:
         for rule in options:
             if isinstance(rule, Rule) and not rule.holds(value):
                 yield f"{field.name} must be {rule.wording}: {value!r}"
-
-
-def suffix(settings: Any, usual: Mapping[str, Any] | None = None) -> str:
-    """Such as ``(alpha=5)``: the fields that differ from ``usual``, or else from their defaults."""
-    expected = {field.name: field.default for field in dataclasses.fields(settings)}
-    changed = [
-        f"{name}={getattr(settings, name)!r}"
-        for name, value in {**expected, **(usual or {})}.items()
-        if not _equal(getattr(settings, name), value)
-    ]
-    return f"({', '.join(changed)})" if changed else ""
-
-
-def clash(label: str, method: Any, other: Any) -> str | None:
-    """What is wrong if two methods that would share a row are not the same one.
-
-    ``==`` can't tell: it overlooks attributes that are not fields, and fails on arrays.
-    """
-    ours, theirs = vars(method), vars(other)
-    alike = type(method) is type(other) and ours.keys() == theirs.keys()
-    if alike and all(_equal(ours[name], theirs[name]) for name in ours):
-        return None
-    return (
-        f"two different methods are both called {label}: give one a class with another label,"
-        " or make what tells them apart a dataclass field"
-    )
-
-
-def _equal(one: Any, other: Any) -> bool:
-    if one is other:
-        return True
-    if hasattr(one, "shape") or hasattr(other, "shape"):
-        return np.array_equal(one, other)
-    return bool(one == other)

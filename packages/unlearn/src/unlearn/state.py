@@ -24,7 +24,8 @@ def trainable(model: nn.Module) -> list[nn.Parameter]:
 
 
 def device_of(model: nn.Module) -> torch.device:
-    return next((tensor.device for tensor in tensors(model).values()), torch.device("cpu"))
+    first = next(itertools.chain(model.parameters(), model.buffers()), None)
+    return torch.device("cpu") if first is None else first.device
 
 
 def all_finite(values: Iterable[Tensor]) -> bool:
@@ -111,7 +112,10 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=range(count), device_type=kind):
         random.seed(int(seed))
         np.random.seed(seed % 2**32)  # noqa: NPY002
-        torch.manual_seed(seed)
+        if count:
+            torch.manual_seed(seed)
+        else:  # The same, without a millisecond spent on each kind of device that is absent.
+            torch.default_generator.manual_seed(int(seed))
         try:
             yield
         finally:

@@ -108,17 +108,19 @@ class Trainer(Scorer):
         self, gradient: PerWeight, *, mask: PerWeight | None = None, clip_norm: float | None = None
     ) -> None:
         """One optimiser step down this gradient, which moves no weight outside ``mask``."""
-        clip_norm = clip_norm or self.recipe.clip_norm
-        for index, weight in enumerate(self.weights):
-            weight.grad = gradient[index] if mask is None else gradient[index] * mask[index]
-        if mask is None:
-            self._step(clip_norm)
+        if mask is not None:
+            weights: list[Tensor] = list(self.weights)
+            # As 0s and 1s, since arithmetic is several times faster than torch.where.
+            free = [part.to(weight.dtype) for part, weight in zip(mask, weights, strict=True)]
+            kept = [weight.clone() for weight in weights]
+            self.step_along(torch._foreach_mul(list(gradient), free), clip_norm=clip_norm)
+            # A zero gradient is not enough: momentum and weight decay would still move them.
+            torch._foreach_lerp_(kept, weights, free)
+            torch._foreach_copy_(weights, kept)
             return
-        # A zero gradient is not enough: momentum and weight decay would still move them.
-        before = [weight.clone() for weight in self.weights]
-        self._step(clip_norm)
-        for weight, old, free in zip(self.weights, before, mask, strict=True):
-            torch.where(free, weight, old, out=weight)
+        for weight, part in zip(self.weights, gradient, strict=True):
+            weight.grad = part
+        self._step(clip_norm or self.recipe.clip_norm)
 
     def loop(
         self,

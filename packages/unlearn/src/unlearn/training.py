@@ -3,7 +3,6 @@
 import copy
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -108,7 +107,7 @@ def follow_recipe(
         if recipe.validation is None:
             losses.append(entry["train_loss"])
             return False
-        parts = batches.split(np.arange(len(recipe.validation)), recipe.batch_size)
+        parts = batches.in_order(len(recipe.validation), recipe.batch_size)
         loss = trainer.losses(recipe.validation, parts, seed=trainer.seed).mean().item()
         if not math.isfinite(loss):
             reason = f"validation_loss became {loss} in epoch {len(losses) + 1}"
@@ -122,14 +121,13 @@ def follow_recipe(
         entry["validation_loss"] = loss
         return len(losses) - 1 - losses.index(min(losses)) == recipe.patience
 
+    rate = None if schedule is None else lambda done: schedule(overall(done), [*earlier, *losses])
     if start is not None:
         start.restore(trainer.model, trainer.optimizer)
     trainer.loop(
         (1 - behind) * recipe.epochs,
         Phase(dataset, descend),
-        rate=None
-        if schedule is None
-        else lambda done: schedule(overall(done), [*earlier, *losses]),
+        rate=rate,
         view=lambda dataset, done: recipe.at(dataset, overall(done)),
         after_epoch=after_epoch,
     )

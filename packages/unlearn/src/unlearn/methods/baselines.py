@@ -61,8 +61,7 @@ class FineTune(Update):
     epochs: Positive = 4
 
     def apply(self, job: Job) -> None:
-        descend = Phase(job.retain, lambda batch: job.descend(job.on_retain(batch).loss))
-        job.loop(job.recipe.scale(self.epochs), descend)
+        job.loop(job.recipe.scale(self.epochs), job.fine_tuning())
 
 
 @dataclass(frozen=True)

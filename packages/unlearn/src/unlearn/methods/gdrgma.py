@@ -10,9 +10,9 @@ from unlearn import batches, state
 from unlearn.batches import Batch
 from unlearn.job import Job
 from unlearn.method import Update
-from unlearn.parts import project_off, summed_loss
+from unlearn.parts import summed_loss
 from unlearn.settings import NonNegative, Positive, PositiveOrNone
-from unlearn.trainer import Phase
+from unlearn.trainer import PerWeight, Phase
 
 GATE_EXAMPLES = 256
 
@@ -49,18 +49,34 @@ class GDRGMA(Update):
             forget = job.gradient(-job.on_forget(batch).loss)
             last = forget[-1]
             if len(bank) == per_epoch:
-                forget[-1] = project_off(last, _sum_of_conflicting(bank, last))
+                against = _sum_of_conflicting(bank, last)
+                along, _ = _conflicts([last], [against])
+                forget[-1] = last - along[0] * against
             bank.append(last)
             gate = torch.sigmoid(slope * (level - retain_loss.detach()))
             job.record("gate", gate[None])
-            job.step_along(
-                [
-                    (1 - gate) * project_off(a, b) + gate * project_off(b, a)
-                    for a, b in zip(keep, forget, strict=True)
-                ]
-            )
+            job.step_along(_rectified_mix(keep, forget, gate))
 
         job.loop(job.recipe.scale(self.epochs), Phase(job.forget, update))
+
+
+def _rectified_mix(a: PerWeight, b: PerWeight, gate: Tensor) -> PerWeight:
+    """(1 − λ) (a − p b) + λ (b − q a), gathered so that each tensor is scaled only once."""
+    p, q = _conflicts(a, b)
+    mix = torch._foreach_mul(list(a), (1 - gate - gate * q).unbind())
+    torch._foreach_addcmul_(mix, list(b), (gate - (1 - gate) * p).unbind())
+    return mix
+
+
+def _conflicts(a: PerWeight, b: PerWeight) -> tuple[Tensor, Tensor]:
+    """For each pair of tensors, ⟨a, b⟩ / ⟨b, b⟩ and ⟨a, b⟩ / ⟨a, a⟩ if they conflict, else 0."""
+
+    def dots(first: PerWeight, second: PerWeight) -> Tensor:
+        return torch.stack([x.flatten() @ y.flatten() for x, y in zip(first, second, strict=True)])
+
+    conflict = dots(a, b).clamp(max=0)
+    tiny = torch.finfo(conflict.dtype).tiny
+    return conflict / dots(b, b).clamp(min=tiny), conflict / dots(a, a).clamp(min=tiny)
 
 
 @torch.no_grad()

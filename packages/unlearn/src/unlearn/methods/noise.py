@@ -43,7 +43,7 @@ class UNSIR(Update):
 
         def impair(batch: Batch) -> None:
             def slopes(noise: list[Tensor]) -> list[Tensor]:
-                return _slopes(_loss(job, job.original, batch), noise)
+                return _slopes(job.adapter.losses(job.original, batch).mean(), noise)
 
             noise = _climb(job.original, embedding, slopes, self.bound, self.steps)
             retain_loss = job.on_retain().loss
@@ -51,8 +51,7 @@ class UNSIR(Update):
                 noisy_loss = job.on_forget(batch).loss
             job.descend(retain_loss + noisy_loss)
 
-        repair = Phase(job.retain, lambda batch: job.descend(job.on_retain(batch).loss))
-        job.loop(job.recipe.scale(self.epochs), Phase(job.forget, impair), repair)
+        job.loop(job.recipe.scale(self.epochs), Phase(job.forget, impair), job.fine_tuning())
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class DLFD(Update):
 
         def loss_and_features(batch: Batch) -> tuple[Tensor, Tensor]:
             with features.reading(model) as found:
-                return _loss(job, model, batch), features.vectors(model, found)
+                return job.adapter.losses(model, batch).mean(), features.vectors(model, found)
 
         def update(batch: Batch) -> None:
             with torch.no_grad(), state.evaluating(model):
@@ -117,10 +116,6 @@ def sinkhorn(vectors: Tensor, others: Tensor) -> Tensor:
 
 def _taps(job: Job) -> tuple[Tap, Tap]:
     return find_taps(job.model, job.adapter, next(job.stream(job.forget)))
-
-
-def _loss(job: Job, model: nn.Module, batch: Batch) -> Tensor:
-    return job.adapter.loss(job.adapter.forward(model, batch), batch).mean()
 
 
 def _slopes(objective: Tensor, noise: list[Tensor]) -> list[Tensor]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -12,16 +11,15 @@ from unlearn import batches, state
 from unlearn.batches import Dataset, Indices
 from unlearn.job import Job
 from unlearn.method import Update
-from unlearn.parts import copies, summed_loss
+from unlearn.parts import repeats, summed_loss
 from unlearn.recipe import Recipe
 from unlearn.settings import Positive, Share, ShareOrZero
-from unlearn.trainer import Phase
 
 LOOKUPS = (nn.Embedding, nn.EmbeddingBag)
 PROBE_EXAMPLES = 4
 KEYED_SHARE = 0.05  # A tensor is keyed if one example's gradient reaches at most this much of it.
 SEARCH_SHARE = 0.25  # Of the budget, the most that a pass over the forget set may take.
-SEARCH_BLEND = 0.9
+SEARCH_BLEND = 0.9  # How far toward the untrained weights the search is made.
 KEYED_RATE = 3  # What was reset has further to go than the rest.
 WARMUP_SHARE = 0.2
 GAP_EXAMPLES = 128
@@ -51,36 +49,37 @@ class Regrow(Update):
 
     def apply(self, job: Job) -> None:
         allowed = (1 - SETUP_SHARE) * self.budget * job.recipe.epochs * len(job.retain)
-        shrink = self.shrink * _overfitting(job)
-        untrained = state.tensors(job.untrained)
-        fresh = [
-            untrained[name].detach() for name, w in job.model.named_parameters() if w.requires_grad
-        ]
-        weights = [weight.detach() for weight in job.weights]
-        trained = [weight.clone() for weight in weights]
-
-        # Search near the untrained weights. At θ0, dead units pass for keyed ones, and examples
-        # that are fitted exactly have no gradient. At the untrained, a zeroed layer may block all.
-        torch._foreach_lerp_(weights, fresh, SEARCH_BLEND)
-        search = _Search(job)
-        used = search.used_parts(SEARCH_SHARE * allowed)
-
-        sizes = [weight.numel() for weight in weights]
-        dense_share = 1 - sum(sizes[index] for index in used) / sum(sizes)
-        for index, (weight, old, new) in enumerate(zip(weights, trained, fresh, strict=True)):
-            if index in used:
-                weight.copy_(new.where(used[index], old))
-            else:
-                weight.copy_(old.lerp(new, shrink * dense_share))
-        del trained
-
-        _speed_up(job.optimizer, {job.weights[index] for index in used})
+        search = _Search(job, SEARCH_SHARE * allowed)
+        keyed = _reset(job, search, self.shrink * _overfitting(job))
+        _speed_up(job.optimizer, keyed)
         peak = self.rate * _mean_rate(job.recipe)
         job.loop(
             max(allowed - search.spent, 0) / len(job.retain),
-            Phase(job.retain, lambda batch: job.descend(job.on_retain(batch).loss)),
+            job.fine_tuning(),
             rate=lambda done: peak * min(done / WARMUP_SHARE, (1 - done) / (1 - WARMUP_SHARE)),
         )
+
+
+def _reset(job: Job, search: "_Search", shrink: float) -> set[nn.Parameter]:
+    """Reset what the forget set uses of the keyed tensors, and return those. Shrink the rest."""
+    untrained = state.tensors(job.untrained)
+    fresh = [untrained[n].detach() for n, w in job.model.named_parameters() if w.requires_grad]
+    weights = [weight.detach() for weight in job.weights]
+    trained = [weight.clone() for weight in weights]
+
+    # Search near the untrained weights. At θ0, dead units pass for keyed ones, and examples
+    # that are fitted exactly have no gradient. At the untrained, a zeroed layer may block all.
+    torch._foreach_lerp_(weights, fresh, SEARCH_BLEND)
+    used = search.used_parts()
+
+    sizes = [weight.numel() for weight in weights]
+    dense_share = 1 - sum(sizes[index] for index in used) / sum(sizes)
+    for index, (weight, old, new) in enumerate(zip(weights, trained, fresh, strict=True)):
+        if index in used:
+            weight.copy_(new.where(used[index], old))
+        else:
+            weight.copy_(old.lerp(new, shrink * dense_share))
+    return {job.weights[index] for index in used}
 
 
 def _mean_rate(recipe: Recipe) -> float:
@@ -118,11 +117,12 @@ def _overfitting(job: Job) -> float:
 class _Search:
     """Finds which weights the forget set's gradient reaches, and counts the examples it takes."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, longest_pass: float) -> None:
         self.job = job
+        self.longest_pass = longest_pass
         self.spent = 0
 
-    def used_parts(self, allowed: float) -> dict[int, Tensor]:
+    def used_parts(self) -> dict[int, Tensor]:
         """For each keyed tensor, by its index, a mask that covers all that the forget set uses."""
         job = self.job
         probes = job.rng.permutation(len(job.forget))[:PROBE_EXAMPLES]
@@ -131,7 +131,7 @@ class _Search:
         tables = {m.weight for m in job.model.modules() if isinstance(m, LOOKUPS)}
         used = {}
         for index, masks in enumerate(map(torch.stack, zip(*alone, strict=True))):
-            reach = masks.float().mean()
+            reach = masks.count_nonzero() / masks.numel()
             if reach <= KEYED_SHARE and (reach > 0 or job.weights[index] in tables):
                 used[index] = masks.any(0)
         if not used:
@@ -142,8 +142,8 @@ class _Search:
         again = self._reached([probes])
         steady = [index for index in used if torch.equal(used[index], again[index])]
         found = {index: torch.ones_like(mask) for index, mask in used.items()}
-        if steady and len(job.forget) <= allowed:
-            everything = batches.split(np.arange(len(job.forget)), job.recipe.batch_size)
+        if steady and len(job.forget) <= self.longest_pass:
+            everything = batches.in_order(len(job.forget), job.recipe.batch_size)
             reached = self._reached(everything)
             found |= {index: reached[index] for index in steady}
         return found
@@ -155,6 +155,6 @@ class _Search:
             for part in parts:
                 gradient = job.gradient(summed_loss(job, job.forget, part))
                 for mask, values in zip(reached, gradient, strict=True):
-                    mask |= values != 0
-                self.spent += len(part) * copies(job, job.forget, part)
+                    mask |= values.bool()
+                self.spent += len(part) * repeats(job, job.forget, part)
         return reached
