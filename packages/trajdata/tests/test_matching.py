@@ -20,11 +20,14 @@ def eastward(n=19):
     return np.column_stack([50.0 + 100 * np.arange(n), np.full(n, 4.0)])
 
 
-def test_the_result_is_as_cheap_as_that_of_a_plain_viterbi(monkeypatch):
+@pytest.mark.parametrize(("interval_s", "trip_m"), [(3, 500), (20, 2_000), (100, 8_000)])
+def test_the_result_is_as_cheap_as_that_of_a_plain_viterbi(monkeypatch, interval_s, trip_m):
     """With every route known in advance and nothing pruned. Skips, a heuristic, are off."""
     costs = matching._COSTS._replace(skip=1e9)
     monkeypatch.setattr(matching, "_COSTS", costs)
-    city = trajdata.generate_city(25, size_m=1_000, trip_m=2_000, noise_m=15, interval_s=20)
+    city = trajdata.generate_city(
+        25, size_m=1_000, trip_m=trip_m, noise_m=15, interval_s=interval_s
+    )
     roads, trips = city.roads, city.trips
     trips.lon[::17] += 0.002  # strays, some of which force a restart
     turn_m = matching.U_TURN_M * (roads.source[:, None] == roads.target) + 1e-9
@@ -46,17 +49,16 @@ def test_the_result_is_as_cheap_as_that_of_a_plain_viterbi(monkeypatch):
             forward_m = along_m[b] - along_m[a, :, None]
             stays = (origin == goal) & (forward_m >= -50)
             route_m = forward_m + ~stays * (roads.length_m[origin] + between_m[origin, goal])
-            move = np.abs(route_m - np.linalg.norm(xy[b] - xy[a])) / (5 + 20)
+            move = np.abs(route_m - np.linalg.norm(xy[b] - xy[a])) / (5 + interval_s)
             moving = max(weight[a], weight[b])
             move = np.where(stays, moving * move, move + (1 - moving) * costs.creep)
             best = (best[:, None] + np.minimum(move, costs.restart)).min(axis=0) + emission[b]
             resumed = matches.status[trip][b] == "resumed"
-            ours += (costs.restart if resumed else move[chosen[a], chosen[b]]) + emission[
-                b, chosen[b]
-            ]
+            ours += costs.restart if resumed else move[chosen[a], chosen[b]]
+            ours += emission[b, chosen[b]]
             restarts += resumed
         assert ours == pytest.approx(best.min())
-    assert restarts > 0
+    assert restarts > 0 or interval_s == 100
 
 
 @pytest.mark.parametrize(("interval_s", "least"), [(1, 0.9), (15, 0.91), (150, 0.78)])

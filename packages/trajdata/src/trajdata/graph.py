@@ -45,22 +45,26 @@ class Workspace(NamedTuple):
     """Memory that searches share, so that one costs only what it visits.
 
     Attributes:
-        cost_m: After a search, the cost from the end of its origin to the start of each edge.
+        cost_m: After a search, the least cost of arriving at the start of each edge.
         previous: The edge before each on that path.
+        root: Which of the origins that path starts from.
         touched: The edges that the last search reached, ended by -1.
     """
 
     cost_m: Floats
     previous: Ints
+    root: Ints
     touched: Ints
     heap_key: Floats
     heap_edge: Ints
 
     @classmethod
     def of(cls, graph: Graph) -> "Workspace":
-        n_edges, n_pushes = len(graph.cost_m), len(graph.successor) + 2
+        # An origin's turns can be pushed twice: at the start, and when another origin reaches it.
+        n_edges, n_pushes = len(graph.cost_m), 2 * len(graph.successor) + 2
         return cls(
             np.full(n_edges, np.inf),
+            np.empty(n_edges, dtype=np.int64),
             np.empty(n_edges, dtype=np.int64),
             np.full(n_edges + 1, -1),
             np.empty(n_pushes),
@@ -90,12 +94,12 @@ def shortest_paths(graph: Graph, origins: Ints, goals: Ints) -> tuple[Ints, Ints
     n_edges = len(graph.cost_m)
     pairs, which = np.unique(origins.astype(np.int64) * n_edges + goals, return_inverse=True)
     origins, goals = np.divmod(pairs, n_edges)
-    workspace, no_limit = Workspace.of(graph), np.full(1, np.inf)
+    workspace = Workspace.of(graph)
     lengths = np.zeros(len(pairs), dtype=np.int64)
     chunks, done = [np.empty(0, dtype=np.int64)], 0
     while done < len(pairs):
         chunk = np.empty(n_edges + 2**16, dtype=np.int64)
-        done, used = _trace(graph, workspace, origins, goals, no_limit, done, lengths, chunk)
+        done, used = _trace(graph, workspace, origins, goals, done, lengths, chunk)
         chunks.append(chunk[:used].copy())
     slots, offsets = ragged.gather(ragged.offsets_of(lengths), which)
     return np.concatenate(chunks)[slots], offsets
@@ -103,15 +107,22 @@ def shortest_paths(graph: Graph, origins: Ints, goals: Ints) -> tuple[Ints, Ints
 
 @njit(cache=True, nogil=True)
 def search(
-    graph: Graph, space: Workspace, origin: int, x: float, y: float, goals: Ints, limits_m: Floats
+    graph: Graph,
+    space: Workspace,
+    origins: Ints,
+    starts_m: Floats,
+    x: float,
+    y: float,
+    goals: Ints,
+    limits_m: Floats,
 ) -> None:
-    """Search from the end of ``origin`` towards the point (x, y), near which the goals lie.
+    """Search from the origins' ends, at the costs ``starts_m``, towards goals that lie near (x, y).
 
     Afterwards ``space.cost_m[goal]`` is the least cost for each goal that can be reached within
     its limit, and above the limit for the others.
     """
     offsets, successor, turn_m, edge_m, nodes_xy, _, downstream = graph
-    cost_m, previous, touched, heap_key, heap_edge = space
+    cost_m, previous, root, touched, heap_key, heap_edge = space
     n_touched = 0
     while touched[n_touched] >= 0:
         cost_m[touched[n_touched]] = math.inf
@@ -122,7 +133,7 @@ def search(
         enter_core |= downstream[goal]
 
     n_touched = n_heap = n_done = 0
-    edge, behind_m = origin, 0.0
+    edge, behind_m, origin, n_started = origins[0], starts_m[0], 0, 1
     while True:
         for turn in range(offsets[edge], offsets[edge + 1]):
             onto, cost = successor[turn], behind_m + turn_m[turn]
@@ -131,7 +142,7 @@ def search(
             if cost_m[onto] == math.inf:
                 touched[n_touched] = onto
                 n_touched += 1
-            cost_m[onto], previous[onto] = cost, edge
+            cost_m[onto], previous[onto], root[onto] = cost, edge, origin
             ahead_m = math.sqrt((nodes_xy[onto, 2] - x) ** 2 + (nodes_xy[onto, 3] - y) ** 2)
             key = cost + edge_m[onto] + ahead_m
             n_heap += 1
@@ -140,6 +151,11 @@ def search(
                 heap_key[slot], heap_edge[slot] = heap_key[slot >> 1], heap_edge[slot >> 1]
                 slot >>= 1
             heap_key[slot], heap_edge[slot] = key, onto
+
+        if n_started < len(origins):
+            edge, behind_m, origin = origins[n_started], starts_m[n_started], n_started
+            n_started += 1
+            continue
 
         # A goal is done once nothing left in the heap can beat its cost or its limit.
         while n_heap and n_done < len(goals):
@@ -152,7 +168,7 @@ def search(
             break
 
         edge = heap_edge[1]
-        behind_m = cost_m[edge] + edge_m[edge]
+        behind_m, origin = cost_m[edge] + edge_m[edge], root[edge]
         key, last = heap_key[n_heap], heap_edge[n_heap]
         n_heap -= 1
         slot = 1
@@ -172,19 +188,19 @@ def _trace(
     space: Workspace,
     origins: Ints,
     goals: Ints,
-    no_limit: Floats,
     first: int,
     lengths: Ints,
     out: Ints,
 ) -> tuple[int, int]:
     """Write paths into ``out`` until it is full. Returns the next pair and the space used."""
-    used = 0
+    used, no_start, no_limit = 0, np.zeros(1), np.full(1, np.inf)
     for pair in range(first, len(origins)):
         origin, goal = origins[pair], goals[pair]
         if graph.piece[origin] != graph.piece[goal]:
             continue
         x, y = graph.nodes_xy[goal, 0], graph.nodes_xy[goal, 1]
-        search(graph, space, origin, x, y, goals[pair : pair + 1], no_limit)
+        one = slice(pair, pair + 1)
+        search(graph, space, origins[one], no_start, x, y, goals[one], no_limit)
         if space.cost_m[goal] == math.inf:
             continue
         length, edge = 1, space.previous[goal]

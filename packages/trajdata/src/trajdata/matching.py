@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from trajdata import ragged
-from trajdata.arrays import Bools, Floats, Ints, Texts
+from trajdata.arrays import Floats, Ints, Texts
 from trajdata.errors import DataError
-from trajdata.graph import Graph, Workspace
+from trajdata.graph import Workspace
 from trajdata.network import RoadNetwork
 from trajdata.trajectories import Trajectories
-from trajdata.viterbi import Costs, Lattice, Table, decode
+from trajdata.viterbi import Costs, Lattice, decode
 
 MATCH_STATUSES = ("matched", "resumed", "off_road", "outlier")
 _MATCHED, _RESUMED, _OFF_ROAD, _OUTLIER = range(4)
@@ -97,7 +97,7 @@ def match(
             emission=0.5 * (found.distance_m[near] / noise_m) ** 2 * weight[:, None],
             weight=weight,
         )
-        chosen, joined = _decode(graph, space, lattice)
+        chosen, joined = decode(graph, space, lattice, _COSTS)
 
         status[chunk][near] = _OUTLIER
         kept = chosen >= 0
@@ -143,19 +143,3 @@ def _weights(xy: Floats, runs: Ints, radius_m: float) -> Floats:
     inner = np.flatnonzero(~ragged.ends(runs))
     weight[inner] = np.minimum(weight[inner], np.maximum(weight[inner - 1], weight[inner + 1]))
     return weight
-
-
-def _decode(graph: Graph, space: Workspace, lattice: Lattice) -> tuple[Ints, Bools]:
-    """Each point's candidate (-1 for an outlier), and for every candidate whether it is joined."""
-    n_points, k = shape = lattice.edge.shape
-    table = Table(
-        total=np.empty(shape),
-        parent=np.empty(shape, dtype=np.int64),
-        joined=np.empty(shape, dtype=np.bool_),
-        slots=np.empty(k, dtype=np.int64),
-        goals=np.empty(k, dtype=np.int64),
-        limits_m=np.empty(k),
-    )
-    chosen = np.full(n_points, -1)
-    decode(graph, space, lattice, _COSTS, table, chosen)
-    return chosen, table.joined

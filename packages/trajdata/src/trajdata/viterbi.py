@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numba import njit
 
 from trajdata.arrays import Bools, Floats, Ints
@@ -48,101 +49,71 @@ class Costs(NamedTuple):
     creep: float
 
 
-class Table(NamedTuple):
+class _Table(NamedTuple):
     """Working memory. The first three are per point and candidate, the others per candidate.
 
     Attributes:
         total: The least cost of a sequence that ends here.
         parent: That sequence's previous state, as point × k + candidate; -1 at its start.
         joined: Whether a route leads here from the parent.
+        stays_from: The earlier candidate that gets here along one edge, and so by no lap; or -1.
+        settled: Whether no move from the earlier point can improve this candidate any more.
+        starts_m, goals, limits_m: The arguments of a search.
+        slots: The candidate that each of those goals stands for.
     """
 
     total: Floats
     parent: Ints
     joined: Bools
-    slots: Ints
+    stays_from: Ints
+    settled: Bools
+    starts_m: Floats
     goals: Ints
     limits_m: Floats
+    slots: Ints
+
+
+def decode(graph: Graph, space: Workspace, lattice: Lattice, costs: Costs) -> tuple[Ints, Bools]:
+    """Each point's candidate (-1 for an outlier), and for every candidate whether it is joined."""
+    n_points, k = shape = lattice.edge.shape
+    table = _Table(
+        total=np.empty(shape),
+        parent=np.empty(shape, dtype=np.int64),
+        joined=np.empty(shape, dtype=np.bool_),
+        stays_from=np.empty(k, dtype=np.int64),
+        settled=np.empty(k, dtype=np.bool_),
+        starts_m=np.empty(k),
+        goals=np.empty(k, dtype=np.int64),
+        limits_m=np.empty(k),
+        slots=np.empty(k, dtype=np.int64),
+    )
+    chosen = np.full(n_points, -1)
+    _choose(graph, space, lattice, costs, table, chosen)
+    return chosen, table.joined
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def decode(
-    graph: Graph,
-    space: Workspace,
-    lattice: Lattice,
-    costs: Costs,
-    table: Table,
-    chosen: Ints,
+def _choose(
+    graph: Graph, space: Workspace, lattice: Lattice, costs: Costs, table: _Table, chosen: Ints
 ) -> None:
-    """Write each point's candidate into ``chosen``, leaving skipped points as they are.
-
-    Because any sequence may restart from the best one, a state that costs ``restart`` more than
-    the best is of no use. That bounds every route search without changing the result. Skipping a
-    point is tried only where the sequence through it has grown dearer than a skip.
-    """
-    xy, time, offsets, edge, along_m, emission, weight = lattice
-    total, parent, joined, slots, goals, limits_m = table
+    """Write each point's candidate into ``chosen``, leaving skipped points as they are."""
+    offsets, edge, total, parent = lattice.offsets, lattice.edge, table.total, table.parent
     k = edge.shape[1]
     for run in range(len(offsets) - 1):
-        first = offsets[run]
         best_state, best, best_before = -1, 0.0, 0.0
-        for point in range(first, offsets[run + 1]):
-            x, y = xy[point, 0], xy[point, 1]
-            n = 0
-            while n < k and edge[point, n] >= 0:
-                total[point, n] = best + costs.restart + emission[point, n]
-                parent[point, n], joined[point, n] = best_state, False
-                n += 1
+        for point in range(offsets[run], offsets[run + 1]):
+            n = _n_candidates(edge, point)
+            for j in range(n):
+                total[point, j] = best + costs.restart + lattice.emission[point, j]
+                parent[point, j], table.joined[point, j] = best_state, False
             least = total[point, 0]
 
-            for earlier in range(point - 1, max(point - 2, first) - 1, -1):
+            for earlier in range(point - 1, max(point - 2, offsets[run]) - 1, -1):
                 # In a stop, a skip must be cheaper than a lap around the stray point.
-                skipped = (point - 1 - earlier) * costs.skip * max(weight[point - 1], 0.25)
+                skipped = (point - 1 - earlier) * costs.skip * max(lattice.weight[point - 1], 0.25)
                 if skipped and least <= best_before + skipped:
                     break  # the last two points fit well: neither is an outlier
-                straight_m = math.sqrt((xy[earlier, 0] - x) ** 2 + (xy[earlier, 1] - y) ** 2)
-                beta_m = costs.beta_m + costs.beta_m_s * abs(time[point] - time[earlier])
-                beta_m = min(beta_m, costs.max_beta_m)
-                moving = max(weight[earlier], weight[point])
-                for i in range(k):
-                    origin = edge[earlier, i]
-                    if origin < 0:
-                        break
-                    so_far = total[earlier, i] + skipped
-                    rest_m = graph.cost_m[origin] - along_m[earlier, i]
-
-                    # The candidates that this one could improve, and by how long a route.
-                    n_open = n_goals = 0
-                    for j in range(n):
-                        slack = min(total[point, j], least + costs.restart)
-                        slack -= so_far + emission[point, j]
-                        if slack <= 0:
-                            continue
-                        limit_m = straight_m + beta_m * slack - rest_m - along_m[point, j]
-                        forward_m = along_m[point, j] - along_m[earlier, i]
-                        if edge[point, j] != origin or forward_m < -BACKWARD_M:
-                            if limit_m < 0:
-                                continue
-                            goals[n_goals], limits_m[n_goals] = edge[point, j], limit_m
-                            n_goals += 1
-                        slots[n_open] = j
-                        n_open += 1
-                    if n_goals:
-                        search(graph, space, origin, x, y, goals[:n_goals], limits_m)
-
-                    for slot in range(n_open):
-                        j = slots[slot]
-                        route_m = along_m[point, j] - along_m[earlier, i]
-                        if edge[point, j] == origin and route_m >= -BACKWARD_M:
-                            move = moving * abs(route_m - straight_m) / beta_m
-                        else:
-                            route_m = rest_m + space.cost_m[edge[point, j]] + along_m[point, j]
-                            move = abs(route_m - straight_m) / beta_m + (1 - moving) * costs.creep
-                        cost = so_far + move + emission[point, j]
-                        if cost < total[point, j]:
-                            total[point, j] = cost
-                            parent[point, j], joined[point, j] = earlier * k + i, True
-                            least = min(least, cost)
+                least = _move(graph, space, lattice, costs, table, earlier, point, skipped, least)
 
             best_before, best = best, least
             for j in range(n - 1, -1, -1):
@@ -152,3 +123,88 @@ def decode(
         while best_state >= 0:
             chosen[best_state // k] = best_state % k
             best_state = parent[best_state // k, best_state % k]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _move(
+    graph: Graph,
+    space: Workspace,
+    lattice: Lattice,
+    costs: Costs,
+    table: _Table,
+    earlier: int,
+    point: int,
+    skipped: float,
+    least: float,
+) -> float:
+    """Lower the point's totals by moves from an earlier point, and return the least of them.
+
+    Because any sequence may restart from the best one, a state that costs ``restart`` more than
+    the least is of no use. That bounds every route search without changing the result.
+
+    One search starts from all the earlier candidates, each set back by β × its total. It finds
+    the least total + (route − straight line) / β, which is the true cost unless the route is
+    shorter than the line. Only for such goals does each candidate then get a search of its own.
+    """
+    xy, time, _, edge, along_m, emission, weight = lattice
+    total, parent, joined, stays_from, settled, starts_m, goals, limits_m, slots = table
+    x, y = xy[point, 0], xy[point, 1]
+    straight_m = math.sqrt((xy[earlier, 0] - x) ** 2 + (xy[earlier, 1] - y) ** 2)
+    beta_m = min(costs.beta_m + costs.beta_m_s * abs(time[point] - time[earlier]), costs.max_beta_m)
+    moving = max(weight[earlier], weight[point])
+    k, n_origins, n = edge.shape[1], _n_candidates(edge, earlier), _n_candidates(edge, point)
+
+    for j in range(n):
+        stays_from[j], settled[j] = -1, False
+    for i in range(n_origins):
+        rest_m = graph.cost_m[edge[earlier, i]] - along_m[earlier, i]
+        starts_m[i] = beta_m * (total[earlier, i] + skipped) + rest_m
+        for j in range(n):
+            forward_m = along_m[point, j] - along_m[earlier, i]
+            if edge[point, j] == edge[earlier, i] and forward_m >= -BACKWARD_M:
+                stays_from[j] = i
+                move = moving * abs(forward_m - straight_m) / beta_m
+                cost = total[earlier, i] + skipped + move + emission[point, j]
+                if cost < total[point, j]:
+                    total[point, j], least = cost, min(least, cost)
+                    parent[point, j], joined[point, j] = earlier * k + i, True
+
+    for alone in range(-1, n_origins):
+        together = alone < 0
+        first, stop = (0, n_origins) if together else (alone, alone + 1)
+        n_goals = 0
+        for j in range(n):
+            to_beat = min(total[point, j], least + costs.restart) - emission[point, j]
+            if together or (not settled[j] and total[earlier, alone] + skipped < to_beat):
+                slots[n_goals], goals[n_goals] = j, edge[point, j]
+                limits_m[n_goals] = beta_m * to_beat + straight_m - along_m[point, j]
+                n_goals += 1
+        if n_goals == 0:
+            continue
+        origins = edge[earlier, first:stop]
+        search(graph, space, origins, starts_m[first:stop], x, y, goals[:n_goals], limits_m)
+
+        for slot in range(n_goals):
+            j, goal = slots[slot], goals[slot]
+            if space.cost_m[goal] > limits_m[slot]:
+                settled[j] = together
+                continue
+            i = first + space.root[goal]
+            if i != stays_from[j]:
+                path_m = space.cost_m[goal] - beta_m * (total[earlier, i] + skipped)
+                detour_m = path_m + along_m[point, j] - straight_m
+                settled[j] = together and detour_m >= 0
+                move = abs(detour_m) / beta_m + (1 - moving) * costs.creep
+                cost = total[earlier, i] + skipped + move + emission[point, j]
+                if cost < total[point, j]:
+                    total[point, j], least = cost, min(least, cost)
+                    parent[point, j], joined[point, j] = earlier * k + i, True
+    return least
+
+
+@njit(cache=True, nogil=True)
+def _n_candidates(edge: Ints, point: int) -> int:
+    n = 0
+    while n < edge.shape[1] and edge[point, n] >= 0:
+        n += 1
+    return n
