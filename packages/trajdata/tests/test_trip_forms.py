@@ -163,7 +163,9 @@ def test_t_drive(saved, tmp_path, respell):
     assert read_trips(tmp_path, timezone="UTC").notes == []
 
 
-def test_geolife(saved, tmp_path):
+@pytest.mark.parametrize("chunk_files", [1, 200])
+def test_geolife(saved, tmp_path, monkeypatch, chunk_files):
+    monkeypatch.setattr(rows, "_CHUNK_FILES", chunk_files)
     header = "Geolife trajectory\nWGS 84\nAltitude is in Feet\nReserved 3\n0,2,255,My Track\n0\n"
     fixes = [(39.9, "00:22:00"), (39.9, "00:22:00"), (400.1, "00:22:05"), (39.8, "02:22:00")]
     body = "".join(f"{lat},116.3,0,492,44275.01,2021-03-20,{clock}\n" for lat, clock in fixes)

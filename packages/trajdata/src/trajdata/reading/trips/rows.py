@@ -21,6 +21,8 @@ from trajdata.reading.values import MISSING, refuse_rounded
 LEFT_OUT = "trips outside the sample"
 # Polylines are parsed so much text at a time, which bounds the memory beside the result.
 _CHUNK_BYTES = 128_000_000
+# A statement's cost for each file grows with the number of files that it names.
+_CHUNK_FILES = 200
 _RAGGED = "with more cells than there are columns"
 _MISSING = f"({', '.join(map(literal, MISSING))})"
 # A longer number counts from 1970, and so holds its own date.
@@ -78,7 +80,10 @@ class Rows:
                 lat DOUBLE, geometry TEXT, "interval" DOUBLE, blank BOOL, ragged BOOL)""")
         before = 0
         for form, group in files.items():
-            database.execute(_insertion(form, group, before))
+            for first in range(0, len(group), _CHUNK_FILES):
+                database.execute(
+                    _insertion(form, group[first : first + _CHUNK_FILES], before + first)
+                )
             before += len(group)
         self._file, self._first_row = fetch(
             database, "SELECT file, min(rowid) FROM raw GROUP BY file ORDER BY file"
