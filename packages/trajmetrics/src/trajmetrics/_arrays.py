@@ -61,9 +61,9 @@ def trip_of_each(offsets: Ints) -> Ints:
 
 
 def reduce_trips(operation: np.ufunc, values: Floats, offsets: Ints) -> Floats:
-    """``operation`` folded over each trip's rows of ``values``; NaN for a trip with none."""
+    """``operation`` folded over each trip's ``values``; NaN for a trip with none."""
     filled = np.diff(offsets) > 0
-    reduced = np.full((len(filled), *values.shape[1:]), np.nan)
+    reduced = np.full(len(filled), np.nan)
     reduced[filled] = operation.reduceat(values, offsets[:-1][filled])
     return reduced
 

@@ -1,8 +1,10 @@
 """A fixed-length description of each trajectory, for the sample attack."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
-from trajmetrics._arrays import Floats, Ints, reduce_trips, trip_of_each
+from trajmetrics._arrays import Floats, Ints, reduce_trips
 
 _WAYPOINTS = 5
 _DAY_S = 86_400
@@ -16,21 +18,7 @@ def describe(points: Floats, offsets: Ints) -> Floats:
     Points are ``(x, y, t)`` in time order, and every trip has at least one.
     """
     first, lengths = offsets[:-1], np.diff(offsets)
-    xy, time = points[:, :2], points[:, 2]
-
-    # The step into each point; a trip's first point has none.
-    step = np.diff(points, axis=0, prepend=points[:1])
-    step[first] = 0
-    distance, gap = np.hypot(step[:, 0], step[:, 1]), step[:, 2]
-    speed = distance / np.where(gap > 0, gap, np.inf)
-    heading = step[:, :2] / np.where(distance > 0, distance, np.inf)[:, None]
-    previous = np.roll(heading, 1, axis=0)
-    straightness = np.einsum("ij,ij->i", heading, previous)
-    turn = previous[:, 0] * heading[:, 1] - previous[:, 1] * heading[:, 0]
-    speed_change = np.abs(np.diff(speed, prepend=0))
-    motion = np.column_stack(
-        [*map(_compress, (distance, gap, speed, speed_change)), straightness, turn, np.abs(turn)]
-    )
+    start_s = points[first, 2]
 
     # Summaries leave out the first point, unless it is the only one.
     moves = np.ones(len(points), dtype=np.bool_)
@@ -41,12 +29,12 @@ def describe(points: Floats, offsets: Ints) -> Floats:
     waypoints = points[first[:, None] + places]
     legs = np.diff(waypoints, axis=1)
     whole = waypoints[:, -1] - waypoints[:, 0]
-    place = _summarise(xy, offsets)
-    hour_angle = 2 * np.pi * (time[first] % _DAY_S) / _DAY_S
+    place = _summarise(points.T[:2], offsets)
+    hour_angle = 2 * np.pi * (start_s % _DAY_S) / _DAY_S
     return np.column_stack(
         [
             np.log(lengths),
-            time[first],
+            start_s,
             np.sin(hour_angle),
             np.cos(hour_angle),
             whole[:, :2],
@@ -58,18 +46,43 @@ def describe(points: Floats, offsets: Ints) -> Floats:
             waypoints[..., 1],
             place,
             _nearness_to_landmarks(place[:, :2]),
-            _summarise(motion[moves], move_offsets),
+            _summarise((values[moves] for values in _motion(points, first)), move_offsets),
         ]
     )
 
 
-def _summarise(values: Floats, offsets: Ints) -> Floats:
-    """The mean, standard deviation, least and greatest of each column within each trip."""
-    lengths = np.diff(offsets)[:, None]
-    mean = reduce_trips(np.add, values, offsets) / lengths
-    variance = reduce_trips(np.add, (values - mean[trip_of_each(offsets)]) ** 2, offsets) / lengths
-    extremes = [reduce_trips(extreme, values, offsets) for extreme in (np.minimum, np.maximum)]
-    return np.hstack([mean, np.sqrt(variance), *extremes])
+def _motion(points: Floats, first: Ints) -> Iterator[Floats]:
+    """Measures of the step into each point, one at a time to spare memory."""
+    east, north, gap = (np.diff(axis, prepend=0) for axis in points.T)
+    east[first] = north[first] = gap[first] = 0  # A trip's first point has no step.
+    distance = np.hypot(east, north)
+    yield _compress(distance)
+    yield _compress(gap)
+    speed = distance / np.where(gap > 0, gap, np.inf)
+    yield _compress(speed)
+    yield _compress(np.abs(np.diff(speed, prepend=0)))
+
+    distance[distance == 0] = np.inf
+    east /= distance
+    north /= distance
+    del distance, gap, speed
+    yield east * np.roll(east, 1) + north * np.roll(north, 1)  # The turn's cosine, then its sine.
+    turn = np.roll(east, 1) * north - np.roll(north, 1) * east
+    yield turn
+    yield np.abs(turn)
+
+
+def _summarise(columns: Iterable[Floats], offsets: Ints) -> Floats:
+    """Per trip: the mean of each column, then the standard deviations, minima and maxima."""
+    lengths = np.diff(offsets)
+
+    def summary(values: Floats) -> list[Floats]:
+        mean = reduce_trips(np.add, values, offsets) / lengths
+        variance = reduce_trips(np.add, (values - np.repeat(mean, lengths)) ** 2, offsets) / lengths
+        extremes = [reduce_trips(extreme, values, offsets) for extreme in (np.minimum, np.maximum)]
+        return [mean, np.sqrt(variance), *extremes]
+
+    return np.stack(list(map(summary, columns)), axis=1).reshape(-1, len(lengths)).T
 
 
 def _nearness_to_landmarks(centres: Floats) -> Floats:

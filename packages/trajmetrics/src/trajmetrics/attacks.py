@@ -87,7 +87,8 @@ def confidence_attack(
     networks.fit(features, training, rng)
 
     shares, aucs = [], []
-    for fold, scores in enumerate(networks.scores(features).astype(np.float64)):
+    for fold, logits in enumerate(networks.scores(features)):
+        scores = logits.astype(np.float64)
         member_scores = scores[member_rows[member_fold == fold]]
         non_member_scores = scores[non_member_rows[non_member_fold == fold]]
         shares.append(_decide(scores[target_rows], member_scores, non_member_scores))
@@ -116,11 +117,7 @@ def sample_attack(
     check_time_order(points[:, 2], offsets)
     filled = np.diff(offsets) > 0
     sets = []
-    for name, values in {
-        "members": members,
-        "non_members": non_members,
-        "targets": targets,
-    }.items():
+    for name, values in ("members", members), ("non_members", non_members), ("targets", targets):
         trips = as_indices(name, values, len(filled))
         if not filled[trips].all():
             raise ValueError(
@@ -134,9 +131,12 @@ def sample_attack(
 
 
 def _standardise(rows: Floats, n_known: int) -> Floats32:
-    """Columns in standard deviations of the first ``n_known`` rows; 0 where those never vary."""
+    """Columns in standard deviations of the first ``n_known`` rows; 0 where those never vary.
+
+    ``rows`` is overwritten.
+    """
     # Shifting by one row first makes a constant column exactly 0, which its mean would not.
-    rows = rows - rows[0]
+    rows -= rows[0].copy()
     rows -= rows[:n_known].mean(axis=0)
     spread = np.sqrt(np.einsum("ij,ij->j", rows[:n_known], rows[:n_known]) / n_known)
     rows /= np.where(spread > 0, spread, np.inf)

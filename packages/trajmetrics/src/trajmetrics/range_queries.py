@@ -3,6 +3,8 @@
 Points are rows of ``(x, y, t)``. Any units serve, so long as the boxes use the same ones.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 from rtree import index
@@ -57,11 +59,17 @@ class RangeQueries:
             raise ValueError("each of boxes must be a low corner and then a high corner")
         self._n_points, self._n_trips, self._n_boxes = len(points), len(offsets) - 1, len(boxes)
 
-        box, self._hits = _points_in_boxes(points, boxes)
-        trip = trip_of_each(offsets)[self._hits]
         # An answer is a trip that a query returns: a stretch of hits with one box and one trip.
-        self._answer_starts = np.flatnonzero(np.diff(box * self._n_trips + trip, prepend=-1))
-        self._answer_box, self._answer_trip = box[self._answer_starts], trip[self._answer_starts]
+        trip_of, nothing = trip_of_each(offsets), np.empty(0, dtype=np.int64)
+        found, n_hits = [(nothing,) * 4], 0
+        for box, hits in enumerate(_points_in_boxes(points, boxes)):
+            trip = trip_of[hits]
+            starts = np.flatnonzero(np.diff(trip, prepend=-1))
+            found.append((hits, n_hits + starts, np.full(len(starts), box), trip[starts]))
+            n_hits += len(hits)
+        self._hits, self._answer_starts, self._answer_box, self._answer_trip = (
+            np.concatenate(parts) for parts in zip(*found, strict=True)
+        )
 
     def f1(self, kept: ArrayLike, trips: ArrayLike | None = None) -> float | None:
         """The mean F1 between the trips returned from all points and from the ``kept`` ones.
@@ -86,18 +94,18 @@ class RangeQueries:
         return mean_defined(2 * n_found[answered] / (n_found + n_true)[answered])
 
 
-def _points_in_boxes(points: Floats, boxes: Floats) -> tuple[Ints, Ints]:
-    """Every (box, point inside it), in order of box and then of point."""
-    hits = [np.empty(0, dtype=np.int64)]
-    if len(points):
-        starts = np.arange(0, len(points), _RUN)
-        runs = starts, np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
-        tree = index.Index(runs, properties=index.Property(dimension=3))
-        for low, high in boxes:
-            near_runs, _ = tree.intersection_v(low[None], high[None])
-            near = (np.sort(near_runs)[:, None] + np.arange(_RUN)).ravel()
-            near = near[near < len(points)]
-            candidates = points[near]
-            hits.append(near[((candidates >= low) & (candidates <= high)).all(axis=1)])
-    counts = np.array([len(inside) for inside in hits[1:]], dtype=np.int64)
-    return np.repeat(np.arange(len(counts)), counts), np.concatenate(hits)
+def _points_in_boxes(points: Floats, boxes: Floats) -> Iterator[Ints]:
+    """For each box, the points inside it, in order."""
+    if not len(points):
+        return
+    starts = np.arange(0, len(points), _RUN)
+    runs = starts, np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
+    tree = index.Index(runs, properties=index.Property(dimension=3))
+    for low, high in boxes:
+        near_runs, _ = tree.intersection_v(low[None], high[None])
+        near = (np.sort(near_runs)[:, None] + np.arange(_RUN)).ravel()
+        near = near[near < len(points)]
+        for axis, least, greatest in zip(points.T, low, high, strict=True):
+            values = axis[near]
+            near = near[(values >= least) & (values <= greatest)]
+        yield near
