@@ -9,7 +9,7 @@ from trajdata import ragged
 from trajdata.arrays import Floats, Ints
 from trajdata.errors import DataError, Dropped
 from trajdata.fit import check_fit
-from trajdata.matching import U_TURN_M, match
+from trajdata.matching import U_TURN_M, Matches, match
 from trajdata.network import RoadNetwork
 from trajdata.routes import Routes
 from trajdata.trajectories import Trajectories
@@ -62,19 +62,18 @@ def label(
     """
     check_fit(trips, roads)
     matches = match(trips, roads, progress=progress)
-    matched, stretches = matches.stretches()
-    sizes = np.diff(stretches)
-    owner = ragged.owners(trips.offsets)[matched[stretches[:-1]]]
-    longest_first = np.argsort(-sizes, kind="stable")
-    longest = longest_first[np.unique(owner[longest_first], return_index=True)[1]]
-    longest = longest[sizes[longest] >= min_points]
-    if len(longest) == 0:
-        raise DataError(f"no trip follows the roads for {min_points} points in a row")
-    slots, offsets = ragged.gather(stretches, longest)
-    points, kept = matched[slots], owner[longest]
-
+    kept, points, offsets = _longest_stretches(matches, min_points)
+    n_matched = int(np.diff(ragged.compress(trips.offsets, matches.edge >= 0))[kept].sum())
+    dropped = {
+        f"trips that don't follow the roads for {min_points} points": len(trips) - len(kept),
+        "points that match no road": int(trips.lengths[kept].sum()) - n_matched,
+        "points outside their trip's longest matched stretch": n_matched - len(points),
+    }
     edge, fraction = matches.edge[points], matches.fraction[points]
+    del matches  # Routing needs the most memory.
+
     routes = roads.routes(edge, fraction, offsets, u_turn_m=U_TURN_M)
+    fraction = _never_falling(fraction, routes.offsets[ragged.owners(offsets)] + routes.step)
     labelled = LabelledTrips(
         lon=trips.lon[points],
         lat=trips.lat[points],
@@ -83,17 +82,25 @@ def label(
         trip_ids=trips.trip_ids[kept],
         user_ids=None if trips.user_ids is None else trips.user_ids[kept],
         edge=edge,
-        fraction=_never_falling(fraction, routes.offsets[ragged.owners(offsets)] + routes.step),
+        fraction=fraction,
         routes=routes,
         roads=roads,
     )
-    n_matched = int(ragged.sums(matches.edge >= 0, trips.offsets)[kept].sum())
-    dropped = {
-        f"trips that don't follow the roads for {min_points} points": len(trips) - len(kept),
-        "points that match no road": int(trips.lengths[kept].sum()) - n_matched,
-        "points outside their trip's longest matched stretch": n_matched - len(points),
-    }
     return labelled, {reason: count for reason, count in dropped.items() if count}
+
+
+def _longest_stretches(matches: Matches, min_points: int) -> tuple[Ints, Ints, Ints]:
+    """The trips with a long enough stretch, and the points and offsets of each one's longest."""
+    matched, stretches = matches.stretches()
+    sizes = np.diff(stretches)
+    trip = matches.offsets.searchsorted(matched[stretches[:-1]], "right") - 1
+    longest_first = np.argsort(-sizes, kind="stable")
+    longest = longest_first[np.unique(trip[longest_first], return_index=True)[1]]
+    longest = longest[sizes[longest] >= min_points]
+    if len(longest) == 0:
+        raise DataError(f"no trip follows the roads for {min_points} points in a row")
+    slots, offsets = ragged.gather(stretches, longest)
+    return trip[longest], matched[slots], offsets
 
 
 def _never_falling(fraction: Floats, visit: Ints) -> Floats:
