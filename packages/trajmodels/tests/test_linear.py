@@ -1,19 +1,14 @@
-import importlib
-
 import pytest
 import torch
 import torch.nn.functional as F
 
-from trajmodels.nn import Linear, feed_forward
-from trajmodels.nn.linear import rounded
-
-module = importlib.import_module("trajmodels.nn.linear")
+from trajmodels.nn import Linear, feed_forward, linear, rounding
 
 
 @pytest.fixture(autouse=True)
 def native_bfloat16(monkeypatch):
     """Any CPU can compute in bfloat16, if slowly."""
-    monkeypatch.setattr(module, "_HAS_BFLOAT16", True)
+    monkeypatch.setattr(linear, "_HAS_BFLOAT16", True)
     torch.manual_seed(0)
 
 
@@ -47,7 +42,16 @@ def test_eval_mode_is_exact():
     assert torch.equal(layer(tokens), F.linear(tokens, layer.weight, layer.bias))
 
 
+@pytest.mark.parametrize("rows", [1, 1000])
+def test_rounding_on_request_holds_for_any_batch_and_ends_with_its_block(rows):
+    layer, tokens = Linear(64, 64).eval(), torch.randn(rows, 64)
+    with rounding():
+        rough = layer(tokens)
+    assert torch.equal(rough, rough.bfloat16().float())
+    assert not torch.equal(rough, layer(tokens))
+
+
 def test_few_lengths_are_used_and_little_is_wasted():
-    lengths = {rows: len(rounded(torch.zeros(rows, 1))) for rows in range(2049, 4097, 7)}
+    lengths = {rows: len(linear.rounded(torch.zeros(rows, 1))) for rows in range(2049, 4097, 7)}
     assert len(set(lengths.values())) == 8
     assert all(rows <= padded <= 1.125 * rows for rows, padded in lengths.items())

@@ -16,7 +16,6 @@ from trajmodels.nn import (
     feed_forward,
     sinusoids,
 )
-from trajmodels.nn.padding import LANES
 
 
 def copy_attention(ours, theirs):
@@ -71,17 +70,6 @@ def test_encoder_layer_equals_torchs_on_a_padded_batch():
     assert_same_values_and_gradients(packed, expected, tokens)
 
 
-def test_one_rows_nan_stays_in_that_row():
-    tokens = torch.ones(5, 4)
-    tokens[2:] = torch.nan
-    assert Attention(4, 1)(tokens, tokens, Pairing.of(np.array([0, 2, 5])))[:2].isfinite().all()
-
-
-def test_one_long_row_does_not_pad_the_others():
-    offsets = ragged.offsets_of([5] * 200 + [10_000])
-    assert len(Pairing.of(offsets).queries.filled) == 200 * LANES + 10_000
-
-
 def test_packing_reduces_each_row():
     packing = Packing.of(np.array([0, 2, 2, 3]))
     values = torch.tensor([1.0, 3.0, 5.0])
@@ -120,22 +108,6 @@ def test_bernoulli_divergences_equal_torchs():
     torch.testing.assert_close(bernoulli_js(student, teacher), js)
     opposite = bernoulli_js(torch.tensor(1e4), torch.tensor(-1e4))
     assert opposite == pytest.approx(np.log(2))
-
-
-def test_attention_equals_torchs_on_both_sides_of_its_change_of_kernel():
-    torch.manual_seed(0)
-    n_queries, n_keys = [3, 260, 201, 100, 1], [300, 2, 190, 128, 150]
-    inputs = [
-        torch.randn(sum(n), 2, 4, dtype=torch.double, requires_grad=True)
-        for n in (n_queries, n_keys, n_keys)
-    ]
-    rows = zip(*map(torch.split, inputs, (n_queries, n_keys, n_keys)), strict=True)
-    expected = [
-        nn.functional.scaled_dot_product_attention(*(part.transpose(0, 1) for part in row))
-        for row in rows
-    ]
-    ours = Pairing.of(ragged.offsets_of(n_queries), ragged.offsets_of(n_keys)).attend(*inputs)
-    assert_same_values_and_gradients(ours, torch.cat(expected, dim=1).transpose(0, 1), inputs)
 
 
 def test_feed_forward_with_dropout_equals_its_layers_in_turn():

@@ -14,7 +14,6 @@ from trajmodels import Similarity, SimilaritySettings
 from trajmodels.similarity.features import spatial_features, time_features
 
 SETTINGS = SimilaritySettings(width=8, depths=(1, 2, 2), heads=2, hidden=16, dropout=0.0)
-# The last is long enough for attention to change its kernel.
 LENGTHS = [1, 2, 9, 30, 8, 7, 45, 160]
 
 
@@ -132,10 +131,11 @@ def padded_blue(model, trips, box):
     return cls[:, 0], torch.stack(losses)
 
 
-def test_vectors_losses_and_gradients_equal_the_padded_networks(trips, task, model):
-    model = model.double()
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_vectors_losses_and_gradients_equal_the_padded_networks(trips, task, model, dtype):
+    model = model.to(dtype)
     batch = task.examples(trips).fetch(np.arange(len(trips)), np.random.default_rng(0))
-    batch.encoder.features.data = batch.encoder.features.double()
+    batch.encoder.features.data = batch.encoder.features.to(dtype)
     points, fine, coarse = (len(level.positions) for level in batch.encoder.levels)
     assert points > fine > coarse > 2 * len(trips)
 

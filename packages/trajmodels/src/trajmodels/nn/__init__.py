@@ -1,10 +1,11 @@
 """Network parts for packed batches, in which the tokens of all rows lie end to end."""
 
-from trajmodels.nn.attention import Attention, Pairing
+from trajmodels.nn.attention import Attention
 from trajmodels.nn.layers import Dropout, Encoder, EncoderLayer, feed_forward, sinusoids
-from trajmodels.nn.linear import Linear, linear
+from trajmodels.nn.linear import Linear, rounding
 from trajmodels.nn.losses import bernoulli_js, bernoulli_kl
 from trajmodels.nn.packing import Packing, as_floats
+from trajmodels.nn.pairing import Pairing
 
 __all__ = [
     "Attention",
@@ -18,6 +19,6 @@ __all__ = [
     "bernoulli_js",
     "bernoulli_kl",
     "feed_forward",
-    "linear",
+    "rounding",
     "sinusoids",
 ]

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from trajmodels.nn.attention import Attention, Pairing
-from trajmodels.nn.linear import pays_to_round, product, restored, rounded
+from trajmodels.nn.attention import Attention
+from trajmodels.nn.linear import product, restored, rounded, should_round
+from trajmodels.nn.pairing import Pairing
 
 # A prime, so that no layer's width lines up with the repeat, and small enough to stay in the cache.
 _MASK_PERIOD = 65_521
@@ -73,7 +74,7 @@ class _FeedForward(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
         first, rectify, dropout, last = cast(tuple[nn.Linear, nn.ReLU, Dropout, nn.Linear], self)
         # Never with a narrow last layer: that puts out predictions, which need all their digits.
-        rough = self.training and pays_to_round(input, last.weight)
+        rough = should_round(input, last.weight, training=self.training)
         hidden = product(rounded(input) if rough else input, first.weight, first.bias)
         weight: Tensor = last.weight
         if dropout.training and dropout.rate > 0:

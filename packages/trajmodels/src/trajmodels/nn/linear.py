@@ -1,9 +1,12 @@
-"""Linear layers that train in bfloat16 on a CPU that multiplies it natively.
+"""Linear layers that multiply in bfloat16 on a CPU that has it natively.
 
-Only the products are rounded. Weights, sums and norms stay in float32, and so does everything in
-eval mode, which is how models are scored and audited.
+They do so in training and inside :func:`rounding`, so never in an audit. Only the products are
+rounded: weights, sums and norms stay in float32.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -14,29 +17,40 @@ _HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 # Below these, converting costs more than the faster product saves.
 _LEAST_WIDTH = 48
 _LEAST_PRODUCTS = 1 << 21
+_always_round = ContextVar("always_round", default=False)
 
 
 class Linear(nn.Linear):
     """``nn.Linear``, through :func:`linear`."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias, rough=self.training)
+        return linear(input, self.weight, self.bias, training=self.training)
 
 
-def linear(tokens: Tensor, weight: Tensor, bias: Tensor | None, *, rough: bool) -> Tensor:
-    """``F.linear``, in bfloat16 where ``rough`` allows it and it pays."""
-    if rough and pays_to_round(tokens, weight):
+def linear(tokens: Tensor, weight: Tensor, bias: Tensor | None, *, training: bool) -> Tensor:
+    """``F.linear``, in bfloat16 where that is allowed and pays."""
+    if should_round(tokens, weight, training=training):
         return restored(product(rounded(tokens), weight, bias), like=tokens)
     return F.linear(tokens, weight, bias)
 
 
-def pays_to_round(tokens: Tensor, weight: Tensor) -> bool:
+@contextmanager
+def rounding() -> Iterator[None]:
+    """Round in eval mode too, and however few the tokens, so that all batches are treated alike."""
+    token = _always_round.set(True)
+    try:
+        yield
+    finally:
+        _always_round.reset(token)
+
+
+def should_round(tokens: Tensor, weight: Tensor, *, training: bool) -> bool:
     return (
         _HAS_BFLOAT16
         and bool(torch.backends.mkldnn.enabled)
         and (tokens.is_cpu and tokens.dtype == torch.float32 and tokens.ndim == 2)
         and min(weight.shape) >= _LEAST_WIDTH
-        and len(tokens) * weight.numel() >= _LEAST_PRODUCTS
+        and (_always_round.get() or (training and len(tokens) * weight.numel() >= _LEAST_PRODUCTS))
     )
 
 

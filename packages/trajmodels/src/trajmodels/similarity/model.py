@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 import unlearn
-from trajmodels.nn import Attention, Encoder, Linear, Pairing, feed_forward, linear, sinusoids
+from trajmodels.nn import Attention, Encoder, Linear, Pairing, feed_forward, rounding, sinusoids
 from trajmodels.similarity.examples import EncoderBatch, SimilarityBatch
 from trajmodels.similarity.features import SPATIAL_FEATURES, TIME_FEATURES
 from trajmodels.similarity.settings import SimilaritySettings
@@ -38,18 +38,9 @@ class Descent(nn.Module):
         self.within = Attention(width, heads)
 
     def forward(self, encoded: Tensor, coarser: Tensor, upward: Pairing, level: Pairing) -> Tensor:
-        across, within = self.across, self.within
-        mixed = across.mix(
-            across.query(encoded), across.key(coarser), across.value(coarser), upward
-        )
-        # Two linear layers in a row: multiplying their weights saves a pass over all the tokens.
-        query, key, value = (
-            linear(
-                mixed, layer.weight @ across.out.weight, layer(across.out.bias), rough=self.training
-            )
-            for layer in (within.query, within.key, within.value)
-        )
-        attended: Tensor = within.out(within.mix(query, key, value, level))
+        mixed = self.across.mix(encoded, coarser, upward)
+        mixed = self.within.mix(mixed, mixed, level, before=self.across.out)
+        attended: Tensor = self.within.out(mixed)
         return attended.add_(encoded)
 
 
@@ -85,7 +76,9 @@ class BLUE(nn.Module):
     def embed(self, batch: EncoderBatch) -> Tensor:
         """Each trip's vector: the CLS token that the top level's encoder puts out."""
         top = batch.levels[2]
-        _, tokens = self._climb(batch)
+        # Pooling averages the rounding of the finer levels away. The top one is short, and exact.
+        with rounding():
+            _, tokens = self._climb(batch)
         vectors: Tensor = self.encoders[2](tokens, top.pairing, only=(top.first, batch.cls_to_top))
         return vectors
 

@@ -1,0 +1,43 @@
+"""Which tokens of a packed batch attend to which."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trajdata.arrays import Ints
+from trajmodels.nn.padded import Padding
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Lets the queries of each row attend to the keys of the same row. Build it once per batch."""
+
+    query_offsets: Ints
+    key_offsets: Ints
+    _paddings: dict[torch.device, Padding] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, query_offsets: Ints, key_offsets: Ints | None = None) -> Self:
+        """Self-attention, unless ``key_offsets`` is given."""
+        both = query_offsets, query_offsets if key_offsets is None else key_offsets
+        offsets = np.array(both, dtype=np.int64)
+        if offsets[:, 0].any() or (np.diff(offsets) < 1).any():
+            raise ValueError("attention needs offsets from 0, with a query and a key in each row")
+        return cls(*offsets)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """Scaled dot-product attention on tensors of shape ``(tokens, heads, width)``."""
+        offsets, parts = (self.query_offsets, self.key_offsets), (query, key, value)
+        query_shape, key_shape = ((int(each[-1]), *query.shape[1:]) for each in offsets)
+        if (query.shape, key.shape, value.shape) != (query_shape, key_shape, key_shape):
+            raise ValueError(f"expected a query of {query_shape}, a key and a value of {key_shape}")
+        if all(part.is_cpu and part.dtype == torch.float32 for part in parts):
+            from trajmodels.nn import unpadded  # Loading numba takes a second.
+
+            return unpadded.attend(*parts, *offsets)
+        if query.device not in self._paddings:
+            self._paddings[query.device] = Padding.of(*offsets, query.device)
+        return self._paddings[query.device].attend(*parts)
