@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+import trajdata
 import trajmu
 from benchmarks.speed.harness import command, timed
 from trajmu.tasks import STUDY_TASKS, TASKS
@@ -14,13 +15,29 @@ def bare(inputs):
     out = inputs.scratch / "results"
     yield command("evaluate", "evaluate", "--out", out)
     yield command("evaluate", "evaluate", "--out", out, note="resumed, with nothing left to do")
-    yield command("report", "report", out)
-    yield timed("write_report", partial(trajmu.write_report, out), 1, "")
+    yield from _report(out)
+    yield from _report(_repeated(out, 10, inputs.scratch / "larger"))
+
+
+def _report(folder):
+    size = {"count": len(trajmu.Results.load(folder).cells), "unit": "tables"}
+    yield command("report", "report", folder, **size)
+    yield timed("write_report", partial(trajmu.write_report, folder), **size)
+
+
+def _repeated(folder, times, out):
+    """The same results as those of several datasets, each of which gets its own charts."""
+    results = trajmu.Results.load(folder)
+    for records in (results.cells, results.rows, results.baselines):
+        records[:] = [each | {"dataset": f"copy {n}"} for n in range(times) for each in records]
+    results.save(out)
+    return out
 
 
 def deletion(inputs):
     """At the ``quick`` sizes, forgetting a twentieth of the users."""
-    trips, path = inputs.trips(), inputs.trips_path
+    path = inputs.trips_path
+    trips = trajdata.read_trips(path).trips  # Uncleaned, as the model folder knows them.
     users, size = list(np.unique(trips.user_ids)[::20]), {"count": len(trips), "unit": "trips"}
     for task in STUDY_TASKS:
         model, *outs = (inputs.scratch / f"{task}-{name}" for name in ("0", "1", "2"))
