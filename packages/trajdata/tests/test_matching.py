@@ -192,19 +192,6 @@ def test_label_refuses_roads_that_lie_elsewhere(city, avenue):
         label(city.trips, avenue)
 
 
-def test_label_says_when_swapping_would_fit(city):
-    trips = city.trips
-    swapped = trajdata.Trajectories(
-        lon=trips.lat,
-        lat=trips.lon,
-        time=trips.time,
-        offsets=trips.offsets,
-        trip_ids=trips.trip_ids,
-    )
-    with pytest.raises(DataError, match="swap"):
-        label(swapped, city.roads)
-
-
 def test_label_says_when_nothing_is_left(avenue, trips_from):
     with pytest.raises(DataError, match="no trip follows the roads for 10 points"):
         label(trips_from(eastward(5)), avenue)

@@ -130,7 +130,14 @@ def test_other_classes_are_roads(saved, kind):
 
 @pytest.mark.parametrize(
     "row",
-    ["1,2,primary,POINT (1 2)", "Total,99,,", '1,2,,"[[1,400],[1,2]]"', '1,NA,,"[[1,4],[1,2]]"'],
+    [
+        "1,2,primary,POINT (1 2)",
+        "1,2,,LINESTRING ()",
+        '1,2,,"MULTILINESTRING ((1 2, 3 4), (5 6, 7 8))"',
+        "Total,99,,",
+        '1,2,,"[[1,400],[1,2]]"',
+        '1,NA,,"[[1,4],[1,2]]"',
+    ],
 )
 def test_a_bad_row_is_counted(saved, row):
     loaded = load_roads(saved(TABLES["WKT"] + row))

@@ -202,6 +202,7 @@ def test_gpx_has_a_trip_for_each_segment(saved):
         "[[1, 2], [3, 4]]",
         "[(1, 2), (3, 4)]",
         "LINESTRING (1 2, 3 4)",
+        "SRID=4326;MULTILINESTRING (( 1  2 ,\t3 4\t) ) ",
         "LineString Z(1 2 9,3 4 9)",
         '{""type"": ""LineString"", ""coordinates"": [[1, 2], [3, 4]]}',
     ],

@@ -30,12 +30,15 @@ CREATE MACRO number(cell) AS coalesce(
     try_cast(cell AS DOUBLE), try_cast(translate(cell, ',−', '.-') AS DOUBLE));
 
 -- Lists, tuples, GeoJSON and WKT all become JSON, which parses four times faster than a cast.
-CREATE MACRO wkt_as_json(cell) AS '[[' || regexp_replace(regexp_replace(
-    regexp_extract(cell, '(?i)LINESTRING[ ZM]*\(\s*\(?\s*([^()]*?)\s*\)?\s*\)\s*$', 1),
-    '\s*,\s*', '],[', 'g'), '\s+', ',', 'g') || ']]';
+-- WKT is taken apart without a capturing group, which would triple the time.
+CREATE MACRO innermost(cell) AS trim(split_part(split_part(cell, '(', -1), ')', 1), E' \t\r\n');
+CREATE MACRO wkt_as_json(cell) AS CASE
+    WHEN regexp_matches(cell, '(?i)LINESTRING[ ZM]*\(\s*\(?[^()]*\d[^()]*\)?\s*\)\s*$')
+    THEN '[[' || regexp_replace(
+        regexp_replace(innermost(cell), '\s*,\s*', '],[', 'g'), '\s+', ',', 'g') || ']]' END;
 CREATE MACRO coordinates(cell) AS try(from_json(CASE
     WHEN starts_with(cell, '[[') THEN cell
-    WHEN regexp_matches(cell, '(?i)LINESTRING[ ZM]*\(') THEN nullif(wkt_as_json(cell), '[[]]')
+    WHEN regexp_matches(cell, '(?i)LINESTRING[ ZM]*\(') THEN wkt_as_json(cell)
     ELSE regexp_extract(translate(cell, '()', '[]'), '(?s)\[.*\]')
 END, '[["double"]]'));
 """

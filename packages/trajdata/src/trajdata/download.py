@@ -17,8 +17,8 @@ from trajdata.errors import DataError
 from trajdata.geometry import Box
 from trajdata.reading import Account
 from trajdata.reading.markup import parse_xml
-from trajdata.reading.roads.lines import DRIVABLE
 from trajdata.reading.roads.osm import osm_lines
+from trajdata.reading.roads.tags import DRIVABLE
 from trajdata.reading.sources import File, find_files
 
 PORTO_URL = (

@@ -1,13 +1,15 @@
-"""Boxes in degrees, and the way from degrees to metres. Longitude always comes first."""
+"""Boxes in degrees, and the ways between degrees and metres. Longitude always comes first."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from pyproj import Proj
+from pyproj import Proj, Transformer
+from pyproj.exceptions import ProjError
 
 from trajdata.arrays import Bools, Floats
+from trajdata.errors import DataError
 
 
 class Box(NamedTuple):
@@ -52,6 +54,14 @@ class Projection:
     def to_degrees(self, xy: Floats) -> tuple[Floats, Floats]:
         lon, lat = _stereographic(self.lon, self.lat)(xy[..., 0], xy[..., 1], inverse=True)
         return lon, lat
+
+
+def to_wgs84(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
+    """Coordinates in any reference system as longitude and latitude."""
+    try:
+        return Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
+    except ProjError as error:
+        raise DataError(f"unknown CRS {crs[:60]!r}: give a code such as EPSG:32629") from error
 
 
 @lru_cache(maxsize=16)

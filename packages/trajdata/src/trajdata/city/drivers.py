@@ -31,7 +31,7 @@ def choose_stops(
     roads: RoadNetwork, driver: Ints, trip_m: float, size_m: float, rng: np.random.Generator
 ) -> Ints:
     """The edges that each trip calls at. A trip too long for the city has several legs."""
-    n_legs = math.ceil(trip_m / (size_m))
+    n_legs = math.ceil(trip_m / size_m)
     leg_m = trip_m / n_legs / _DETOUR
     n_drivers, trips = driver[-1] + 1, np.arange(len(driver))
     homes = rng.integers(len(roads), size=n_drivers)

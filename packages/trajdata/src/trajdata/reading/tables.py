@@ -66,7 +66,8 @@ class Layout:
         else:
             rows, ragged = self._typed(files, cells), "false"
         blank = " AND ".join(f"words({cell}) IS NULL" for cell in cells)
-        return f"(SELECT *, {blank} AS blank, {ragged} AS ragged FROM ({rows}))"
+        # Within a condition, the test stops at the first cell that holds something.
+        return f"(SELECT *, if({blank}, true, false) AS blank, {ragged} AS ragged FROM ({rows}))"
 
     def _text(self, files: Sequence[File], cells: list[str]) -> str:
         # Lenient, so that a broken row arrives and is counted. DuckDB pads short rows only when

@@ -6,9 +6,9 @@ import numpy as np
 
 from trajdata.arrays import Floats, Ints, Texts
 from trajdata.reading.account import Account
+from trajdata.reading.ids import MISSING
 from trajdata.reading.roads.lines import Lines
 from trajdata.reading.tables import Layout
-from trajdata.reading.values import MISSING
 
 VOCABULARY = {
     role: names.split()

@@ -9,12 +9,13 @@ import numpy as np
 from trajdata import ragged
 from trajdata.arrays import Floats, Texts
 from trajdata.errors import DataError
+from trajdata.geometry import to_wgs84
 from trajdata.reading.account import Account
 from trajdata.reading.roads.columns import lines_of, roles_of
+from trajdata.reading.roads.extras import extra
 from trajdata.reading.roads.lines import Lines, usable
 from trajdata.reading.sources import File
 from trajdata.reading.tables import Layout
-from trajdata.reading.values import extra, to_wgs84
 
 _LINE, _MULTI_LINE = 2, 5
 

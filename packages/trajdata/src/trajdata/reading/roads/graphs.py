@@ -7,13 +7,13 @@ from typing import Any
 
 from trajdata.database import Database
 from trajdata.errors import DataError
+from trajdata.geometry import to_wgs84
 from trajdata.reading import tables
 from trajdata.reading.account import Account
 from trajdata.reading.markup import parse_xml
 from trajdata.reading.roads.lines import Lines
 from trajdata.reading.roads.text import table_lines
 from trajdata.reading.sources import File
-from trajdata.reading.values import to_wgs84
 
 
 def read_graphml(file: File) -> Any:
@@ -42,10 +42,8 @@ def _rows(graph: Any) -> Iterator[list[object]]:
     keyed = graph.is_multigraph()
     for u, v, *key, edge in graph.edges(keys=True, data=True) if keyed else graph.edges(data=True):
         # An undirected OSMnx graph keeps each street's direction in these two.
-        if not graph.is_directed() and (str(edge.get("from")), str(edge.get("to"))) == (
-            str(v),
-            str(u),
-        ):
+        drawn = str(edge.get("from")), str(edge.get("to"))
+        if not graph.is_directed() and drawn == (str(v), str(u)):
             u, v = v, u
         ends = [graph.nodes[u], graph.nodes[v]]
         places = [(end.get("x", end.get("lon")), end.get("y", end.get("lat"))) for end in ends]

@@ -1,6 +1,5 @@
 """From lines as a file has them to a directed network: the same steps for every form."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -10,17 +9,16 @@ import numpy as np
 from trajdata import ragged
 from trajdata.arrays import Bools, Floats, Ints, Texts
 from trajdata.errors import DataError
-from trajdata.network import ROAD_CLASSES, RoadNetwork
+from trajdata.network import RoadNetwork
 from trajdata.reading.account import Account
-from trajdata.reading.values import EXPONENT, refuse_rounded
+from trajdata.reading.ids import EXPONENT, refuse_rounded
+from trajdata.reading.roads.tags import (
+    NOT_FOR_CARS,
+    allowed_directions,
+    closed_to_cars,
+    road_classes,
+)
 
-DRIVABLE = (*ROAD_CLASSES, *(f"{name}_link" for name in ROAD_CLASSES[:5]), "road", "service")
-NOT_FOR_CARS = "ways that cars can't use"
-# Outside OpenStreetMap's own files a class may be any word or code, so these are named instead.
-_CLOSED = """footway cycleway steps path pedestrian bridleway track corridor platform elevator
-    sidewalk busway bus_guideway raceway via_ferrata proposed planned construction abandoned"""
-_FORWARD = {"yes", "y", "true", "t", "1", "1.0", "ft", "forward"}
-_BACKWARD = {"-1", "-1.0", "reverse", "tf", "backward"}
 # Where fewer lines than this have a twin in the other direction, streets are stored once.
 _FEW_TWINS = 0.05
 _MAX_ESTIMATED_NODES = 0.1
@@ -132,55 +130,26 @@ def usable(lines: Lines, account: Account) -> Lines:
         other_lines = np.bincount(nodes.ravel())[nodes] - 1 - (nodes[:, :1] == nodes[:, 1:])
         faults["with no readable line"] |= (lengths == 0) & ~other_lines.any(axis=1)
     good = account.screen("roads", faults, lambda bad: lines.locate(int(bad.argmax())))
-    closed = good & _closed_to_cars(lines.highway)
+    closed = good & closed_to_cars(lines.highway)
     account.count(NOT_FOR_CARS, int(closed.sum()))
     if not (good & ~closed).any():
         raise DataError(f"there are no drivable ways, only such as {lines.highway[good][0]!r}")
     return lines.take(np.flatnonzero(good & ~closed))
 
 
-def _closed_to_cars(highway: Texts) -> Bools:
-    """Whether each text names a way such as a footway, and no drivable one beside it."""
-
-    def is_closed(text: str) -> bool:
-        words = set(re.findall(r"\w+", re.sub(r"_grade\d", "", text.lower())))
-        return words.isdisjoint(DRIVABLE) and not words.isdisjoint(_CLOSED.split())
-
-    closed = set(filter(is_closed, set(highway)))
-    return np.array([text in closed for text in highway], dtype=np.bool_)
-
-
-def road_classes(highway: Texts) -> Ints:
-    """The first class that each text names; unclassified if none."""
-    names = re.compile("|".join(ROAD_CLASSES) + "|$")
-    codes = {
-        text: ROAD_CLASSES.index(names.findall(text.lower())[0] or "unclassified")
-        for text in set(highway)
-    }
-    return np.array([codes[text] for text in highway], dtype=np.int64)
-
-
-def allowed_directions(oneway: Texts) -> tuple[Bools, Bools]:
-    """Whether each road can be driven as it is drawn, and against that."""
-    words = [text.strip().lower() for text in oneway]
-    if "b" in words:
-        # Geofabrik's shapefiles say Both, From and To, so their T is not "true".
-        words = [{"f": "yes", "t": "-1"}.get(word, word) for word in words]
-    forward = np.array([word not in _BACKWARD for word in words], dtype=np.bool_)
-    return forward, np.array([word not in _FORWARD for word in words], dtype=np.bool_)
-
-
 def _node_numbers(ends: Texts) -> Ints:
     """Numbers in the order of the ids. A data frame with a gap writes 7.0 for 7, and R 1e+05."""
-    refuse_rounded("node", ends.ravel())
-    ids = [
-        f"{Decimal(name.replace(',', '.')):.0f}"
+    spellings = dict.fromkeys(ends.ravel())
+    refuse_rounded("node", spellings)
+    ids = {
+        name: f"{Decimal(name.replace(',', '.')):.0f}"
         if EXPONENT.fullmatch(name)
         else name.removesuffix(".0")
-        for name in ends.ravel()
-    ]
-    number = {name: i for i, name in enumerate(sorted(set(ids), key=lambda s: (len(s), s)))}
-    return np.array([number[name] for name in ids], dtype=np.int64).reshape(-1, 2)
+        for name in spellings
+    }
+    in_order = sorted(set(ids.values()), key=lambda name: (len(name), name))
+    number = {name: i for i, name in enumerate(in_order)}
+    return np.array([number[ids[name]] for name in ends.ravel()], dtype=np.int64).reshape(-1, 2)
 
 
 def _check_nodes(lines: Lines, nodes: Ints, account: Account) -> None:

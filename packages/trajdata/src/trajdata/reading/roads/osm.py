@@ -10,16 +10,12 @@ from trajdata import ragged
 from trajdata.arrays import Bools, Ints
 from trajdata.errors import DataError
 from trajdata.reading.account import Account
+from trajdata.reading.ids import distinct
 from trajdata.reading.markup import parse_xml
-from trajdata.reading.roads.lines import (
-    DRIVABLE,
-    NOT_FOR_CARS,
-    Lines,
-    allowed_directions,
-    road_classes,
-)
+from trajdata.reading.roads.extras import extra
+from trajdata.reading.roads.lines import Lines
+from trajdata.reading.roads.tags import DRIVABLE, NOT_FOR_CARS, allowed_directions, road_classes
 from trajdata.reading.sources import File
-from trajdata.reading.values import distinct, extra
 
 _MINOR_SERVICE = {"parking_aisle", "driveway", "drive-through", "emergency_access"}
 

@@ -21,10 +21,10 @@ def table_lines(database: Database, file: File, account: Account) -> Lines:
             f"{file.name} has no column of road geometry (geometry, wkt or coordinates). "
             f"It has: {layout.listing()}"
         )
-    geometry = f"words(c{found.pop('geometry')})"
+    geometry = f"c{found.pop('geometry')}"
     # One null vertex marks a line as unreadable, as opposed to absent.
     vertices = f"""CASE WHEN ragged THEN [NULL]
-        WHEN {geometry} IS NOT NULL THEN coalesce(coordinates({geometry}), [NULL]) END"""
+        WHEN words({geometry}) IS NOT NULL THEN coalesce(coordinates({geometry}), [NULL]) END"""
     cells = {role: f"c{i}" for role, i in found.items()}
     return _lines(database, file, layout.scan([file]), cells, vertices, layout.skip)
 

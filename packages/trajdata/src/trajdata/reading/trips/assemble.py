@@ -8,12 +8,13 @@ from trajdata import ragged
 from trajdata.arrays import Bools, Ints
 from trajdata.datum import gcj02_to_wgs84
 from trajdata.errors import DataError
+from trajdata.geometry import to_wgs84
 from trajdata.reading import limits
 from trajdata.reading.account import Account
+from trajdata.reading.ids import distinct
 from trajdata.reading.trips.forms import GAP_S
 from trajdata.reading.trips.options import ReadOptions
-from trajdata.reading.trips.rows import Points, sample
-from trajdata.reading.values import distinct, to_wgs84
+from trajdata.reading.trips.points import Points, sample
 from trajdata.trajectories import Trajectories
 
 # The years 1900 to 2200.

@@ -1,65 +1,30 @@
 """From rows in any form to points, grouped as the file groups them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 import numpy as np
 
 from trajdata import ragged
-from trajdata.arrays import Bools, Floats, Ints, Texts
+from trajdata.arrays import Bools, Ints, Texts
 from trajdata.database import Database, fetch, literal
 from trajdata.errors import DataError
 from trajdata.reading.account import Account
+from trajdata.reading.ids import MISSING, refuse_rounded
 from trajdata.reading.sources import File
 from trajdata.reading.trips.forms import OWN_TRIPS, Form, ids_in_path
-from trajdata.reading.trips.ids import files_reuse_ids, id_groups_points
+from trajdata.reading.trips.grouping import files_reuse_ids, id_groups_points
 from trajdata.reading.trips.options import NO_COLUMN, ReadOptions
+from trajdata.reading.trips.points import Points, sample
 from trajdata.reading.trips.times import BARE_CLOCK, define_seconds
-from trajdata.reading.values import MISSING, refuse_rounded
 
-LEFT_OUT = "trips outside the sample"
 # Polylines are parsed so much text at a time, which bounds the memory beside the result.
 _CHUNK_BYTES = 128_000_000
 # A statement's cost for each file grows with the number of files that it names.
 _CHUNK_FILES = 200
 _RAGGED = "with more cells than there are columns"
-_MISSING = f"({', '.join(map(literal, MISSING))})"
 # A longer number counts from 1970, and so holds its own date.
 _CLOCK_ALONE = rf"^(\d\d?:|{BARE_CLOCK}$)"
-
-
-@dataclass(kw_only=True)
-class Points:
-    """Points as the file has them: unsorted, with NaN for what is unreadable.
-
-    Attributes:
-        offsets, trip_ids, user_ids: Per group of points. An id may repeat.
-        marked: Whether the file marks the groups as trips, rather than as whole vehicles.
-        things: What messages call a point, in the plural.
-        faults: Per point, what was found wrong besides its values.
-        locate: The file and row of the earliest of the marked points, in words.
-    """
-
-    lon: Floats
-    lat: Floats
-    time: Floats
-    offsets: Ints
-    trip_ids: Texts
-    user_ids: Texts | None
-    marked: bool
-    things: str
-    faults: dict[str, Bools]
-    locate: Callable[[Bools], str]
-
-
-def sample(n_trips: int, options: ReadOptions, account: Account) -> Ints:
-    """The trips that ``max_trips`` lets through, in order."""
-    if options.max_trips is None or n_trips <= options.max_trips:
-        return np.arange(n_trips)
-    account.count(LEFT_OUT, n_trips - options.max_trips)
-    rng = np.random.default_rng(options.sample_seed)
-    return np.sort(rng.choice(n_trips, options.max_trips, replace=False))
 
 
 class Rows:
@@ -253,8 +218,6 @@ class Rows:
 
 def _insertion(form: Form, files: Sequence[File], files_before: int) -> str:
     cells = dict(form.cells)
-    for role in {"trip", "id", "user"} & set(cells):
-        cells[role] = f"if(trim({cells[role]}) IN {_MISSING}, NULL, {cells[role]})"
     ids = zip(*(ids_in_path(form, file) for file in files), strict=True)
     for role, names in zip(("trip", "user"), ids, strict=True):
         if any(names):
@@ -264,13 +227,15 @@ def _insertion(form: Form, files: Sequence[File], files_before: int) -> str:
         clock = f"trim({cells['time']})"
         cells["time"] = f"""if(regexp_matches({clock}, '{_CLOCK_ALONE}'),
             concat_ws(' ', {day}, {clock}), {clock})"""
-    # macOS spells an accent as a separate character; that must not make one user into two.
     for role in {"trip", "id", "user"} & set(cells):
-        cells[role] = f"nfc_normalize({cells[role]})"
-    # Trimming would scan every polyline, and its parser doesn't mind spaces.
-    macros = {"lon": "number", "lat": "number", "interval": "number", "geometry": ""}
+        # macOS spells an accent as a separate character; that must not make one user into two.
+        name = f"nfc_normalize(trim({cells[role]}))"
+        missing = ", ".join(map(literal, ["", *(MISSING if role in form.cells else ())]))
+        cells[role] = f"if(trim({cells[role]}) IN ({missing}), NULL, {name})"
+    # A polyline is not trimmed: that would scan it, and its parser doesn't mind spaces.
+    macros = {"lon": "number", "lat": "number", "interval": "number", "time": "words"}
     columns = ", ".join(
-        f'{macros.get(role, "words")}({cell}) AS "{role}"' for role, cell in cells.items()
+        f'{macros.get(role, "")}({cell}) AS "{role}"' for role, cell in cells.items()
     )
     return f"""INSERT INTO raw BY NAME SELECT file_index + {files_before} AS file, {columns},
                blank, ragged FROM {form.layout.scan(files)}"""

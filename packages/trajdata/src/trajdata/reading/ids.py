@@ -1,14 +1,9 @@
-"""Small things that several forms need."""
+"""Ids of trips, users and nodes: those that are missing, rounded or repeated."""
 
 import re
 from collections.abc import Iterable
-from importlib import import_module
-from types import ModuleType
 
-from pyproj import Transformer
-from pyproj.exceptions import ProjError
-
-from trajdata.arrays import Floats, Texts
+from trajdata.arrays import Texts
 from trajdata.errors import DataError
 
 #: How pandas, R, spreadsheets and databases write a missing value. Nan, though, is a name.
@@ -40,20 +35,3 @@ def distinct(ids: Texts) -> Texts:
             renamed[i] = f"{name}#{copies[name]}"
         copies.setdefault(name, 1)
     return renamed
-
-
-def to_wgs84(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
-    try:
-        return Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
-    except ProjError as error:
-        raise DataError(f"unknown CRS {crs[:60]!r}: give a code such as EPSG:32629") from error
-
-
-def extra(module: str, feature: str, file: str) -> ModuleType:
-    """The optional library that reads this file."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise DataError(
-            f"reading {file} needs the optional feature {feature!r}: pip install {module}"
-        ) from error
