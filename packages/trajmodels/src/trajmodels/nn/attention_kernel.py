@@ -126,7 +126,7 @@ def _dots(
     lanes: _Matrix,
 ) -> None:
     """``out = keys @ queries.T``. Spare lanes repeat the last query."""
-    square = registers(LANES)
+    square = registers()
     for column in range(0, width, LANES):
         for i in range(LANES):
             square[i] = load(_at(queries, min(i, n_queries - 1), column))
@@ -141,7 +141,7 @@ def _product(
     left: _Matrix, right: _Matrix, out: _Matrix, lines: int, depth: int, columns: int, add: bool
 ) -> None:
     """``out = left @ right``, or ``out +=`` that."""
-    sums = registers(_TILE)
+    sums = registers()
     for top in range(0, lines, _TILE):
         for column in range(0, columns, LANES):
             for i in range(_TILE):

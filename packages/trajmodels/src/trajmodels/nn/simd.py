@@ -3,12 +3,13 @@
 A vector takes ``+``, ``-``, ``*`` and ``/`` with another, and LLVM maps it to the registers of
 whichever CPU it runs on. Only compiled code can call these functions. No address is checked.
 """
-# mypy: allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-calls
 
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import wraps
+from typing import Any, TypeAlias, cast
 
 from llvmlite import ir
 from numba import njit, types
@@ -16,14 +17,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector: TypeAlias = Any
+_Function: TypeAlias = Callable[..., Any]
 
 #: How many floats a vector holds: one register of AVX-512, or a few narrower ones.
 LANES = 16
-
 #: Compiles a function into its callers, so that their constants reach its loops.
-inlined = njit(
-    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy"
-)
+inlined = njit(forceinline=True, error_model="numpy")
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
@@ -32,104 +31,84 @@ _POINTER = types.CPointer(types.float32)
 register_model(type(_VECTOR))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def _emitting(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """numba's form of a function that takes LLVM's builder and the arguments."""
-    return lambda context, builder, signature, values: emit(builder, *values)
+def _instruction(signature: Any) -> Callable[[_Function], _Function]:
+    """Makes a numba function out of one that takes LLVM's builder first, and emits its code."""
+
+    def define(emit: _Function) -> _Function:
+        @wraps(emit)
+        def typed(*_: Any) -> Any:
+            return signature, lambda context, builder, _, values: emit(builder, *values)
+
+        return cast(_Function, intrinsic(typed))
+
+    return define
 
 
-@intrinsic
-def pointer(_: Any, address: Any, index: Any) -> Any:
-    """To float number ``index`` from an address on."""
-
-    def emit(builder: Any, address: Any, index: Any) -> Any:
-        return builder.gep(builder.inttoptr(address, ir.FloatType().as_pointer()), [index])
-
-    return _POINTER(types.intp, types.intp), _emitting(emit)
-
-
-@intrinsic
-def load(_: Any, source: Any) -> Any:
-    def emit(builder: Any, source: Any) -> Any:
-        return builder.load(builder.bitcast(source, _FLOATS.as_pointer()), align=4)
-
-    return _VECTOR(_POINTER), _emitting(emit)
-
-
-@intrinsic
-def store(_: Any, target: Any, vector: Any) -> Any:
-    def emit(builder: Any, target: Any, vector: Any) -> None:
-        builder.store(vector, builder.bitcast(target, _FLOATS.as_pointer()), align=4)
-
-    return types.void(_POINTER, _VECTOR), _emitting(emit)
-
-
-@intrinsic
-def splat(_: Any, number: Any) -> Any:
-    """One number in every lane."""
-
-    def emit(builder: Any, number: Any) -> Any:
-        first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _INTS(None))
-
-    return _VECTOR(types.float32), _emitting(emit)
-
-
-@intrinsic(prefer_literal=True)
-def registers(_: Any, count: Any) -> Any:
-    """An array of ``count`` vectors. It stays in registers if only unrolled loops index it."""
-
-    def emit(builder: Any, _: Any) -> Any:
-        return cgutils.alloca_once(builder, _FLOATS, count.literal_value)
-
-    return types.CPointer(_VECTOR)(count), _emitting(emit)
-
-
-@intrinsic
-def maximum(_: Any, one: Any, other: Any) -> Any:
-    """The larger of each pair; ``one`` where either is NaN."""
-
-    def emit(builder: Any, one: Any, other: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", one, other), other, one)
-
-    return _VECTOR(_VECTOR, _VECTOR), _emitting(emit)
-
-
-@intrinsic
-def _interleave(_: Any, one: Any, other: Any) -> Any:
-    """Two vectors that hold the lanes of these two in turn."""
-
-    def emit(builder: Any, one: Any, other: Any) -> Any:
-        order = [lane + side for lane in range(LANES) for side in (0, LANES)]
-        halves = _INTS(order[:LANES]), _INTS(order[LANES:])
-        return cgutils.pack_array(builder, [builder.shuffle_vector(one, other, h) for h in halves])
-
-    return types.UniTuple(_VECTOR, 2)(_VECTOR, _VECTOR), _emitting(emit)
-
-
-@intrinsic
-def _low_bits_as_exponent(_: Any, vector: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        return builder.bitcast(builder.shl(builder.bitcast(vector, _INTS), _INTS(23)), _FLOATS)
-
-    return _VECTOR(_VECTOR), _emitting(emit)
-
-
-def _define(operation: Callable[..., Any], instruction: str) -> None:
-    def emit(builder: Any, one: Any, other: Any) -> Any:
-        # The flag lets a product and a sum become one instruction.
-        return getattr(builder, instruction)(one, other, flags=["contract"])
-
+def _define_operator(operation: _Function, instruction: str) -> None:
     def result(one: Any, other: Any) -> Any:
         return _VECTOR if one == other == _VECTOR else None
 
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # The flag lets a product and a sum become one instruction.
+        return getattr(builder, instruction)(*values, flags=["contract"])
+
     type_callable(operation)(lambda context: result)
-    lower_builtin(operation, _VECTOR, _VECTOR)(_emitting(emit))
+    lower_builtin(operation, _VECTOR, _VECTOR)(emit)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@_instruction(_POINTER(types.intp, types.intp))
+def pointer(builder: Any, address: Any, index: Any) -> Any:
+    """To float number ``index``, counted from an address."""
+    return builder.gep(builder.inttoptr(address, ir.FloatType().as_pointer()), [index])
+
+
+@_instruction(_VECTOR(_POINTER))
+def load(builder: Any, source: Any) -> Vector:
+    return builder.load(builder.bitcast(source, _FLOATS.as_pointer()), align=4)
+
+
+@_instruction(types.void(_POINTER, _VECTOR))
+def store(builder: Any, target: Any, vector: Vector) -> None:
+    builder.store(vector, builder.bitcast(target, _FLOATS.as_pointer()), align=4)
+
+
+@_instruction(_VECTOR(types.float32))
+def splat(builder: Any, number: Any) -> Vector:
+    """One number in every lane."""
+    first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+@_instruction(types.CPointer(_VECTOR)())
+def registers(builder: Any) -> Any:
+    """Room for ``LANES`` vectors. They stay in registers if only unrolled loops index them."""
+    return cgutils.alloca_once(builder, _FLOATS, LANES)
+
+
+@_instruction(_VECTOR(_VECTOR, _VECTOR))
+def maximum(builder: Any, one: Vector, other: Vector) -> Vector:
+    """The larger of each pair; ``one`` where either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", one, other), other, one)
+
+
+@_instruction(types.UniTuple(_VECTOR, 2)(_VECTOR, _VECTOR))
+def _interleave(builder: Any, one: Vector, other: Vector) -> Any:
+    """Two vectors that hold the lanes of these two in turn."""
+    order = [lane + side for lane in range(LANES) for side in (0, LANES)]
+    halves = _INTS(order[:LANES]), _INTS(order[LANES:])
+    return cgutils.pack_array(builder, [builder.shuffle_vector(one, other, h) for h in halves])
+
+
+@_instruction(_VECTOR(_VECTOR))
+def _low_bits_as_exponent(builder: Any, vector: Vector) -> Vector:
+    return builder.bitcast(builder.shl(builder.bitcast(vector, _INTS), _INTS(23)), _FLOATS)
+
 
 # Adding this rounds to a whole number, and leaves that power of two's exponent in the low bits.
 _ROUNDER = 1.5 * 2**23 + 127
@@ -153,8 +132,8 @@ def exp2(powers: Vector) -> Vector:
 
 @inlined
 def transpose(square: Any) -> None:
-    """Swaps the lanes of ``LANES`` :func:`registers` for their places, by perfect shuffles."""
-    shuffled = registers(LANES)
+    """Of :func:`registers`, in place, by perfect shuffles."""
+    shuffled = registers()
     for _ in range(_SHUFFLES):
         for i in range(LANES // 2):
             shuffled[2 * i], shuffled[2 * i + 1] = _interleave(square[i], square[i + LANES // 2])

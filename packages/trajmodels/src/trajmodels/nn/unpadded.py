@@ -46,7 +46,7 @@ class _Attend(torch.autograd.Function):
         ctx.offsets, ctx.scale = offsets, scale
         ctx.save_for_backward(query, key, value)
         mixed = query.new_empty(query.shape)
-        _run(attention_kernel.forward, *offsets, scale, [query, key, value, mixed])
+        _run(attention_kernel.forward, offsets, scale, [query, key, value, mixed])
         return mixed
 
     @staticmethod
@@ -54,17 +54,14 @@ class _Attend(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         parts = ctx.saved_tensors
         found = [part.new_empty(part.shape) for part in parts]
-        _run(attention_kernel.backward, *ctx.offsets, ctx.scale, [*parts, gradient, *found])
+        _run(attention_kernel.backward, ctx.offsets, ctx.scale, [*parts, gradient, *found])
         return *found, None, None
 
 
 def _run(
-    kernel: Callable[..., None],
-    query_offsets: Ints,
-    key_offsets: Ints,
-    scale: float,
-    tensors: list[Tensor],
+    kernel: Callable[..., None], offsets: tuple[Ints, Ints], scale: float, tensors: list[Tensor]
 ) -> None:
+    query_offsets, key_offsets = offsets
     _, heads, width = tensors[0].shape
     # A token's floats must lie side by side. The tokens may be columns of a wider tensor.
     tensors = [each if each[:1].is_contiguous() else each.contiguous() for each in tensors]
