@@ -1,6 +1,6 @@
 """MLSimp beside the classical baselines, and what each of its parts adds, on unseen trips.
 
-python benchmarks/mlsimp_quality.py [--trips train.csv] [--preset standard] [--seed 1]
+python benchmarks/mlsimp_quality.py [--trips train.csv | --long] [--preset standard] [--seed 1]
 """
 
 import argparse
@@ -49,9 +49,9 @@ def compare(task, model, scorer, unseen):
             **task.baselines(examples, seed=seed),
             "Queries alone": changed(query_weight=1).predict(model, examples, seed=seed),
             "GNN alone": changed(query_weight=0).predict(model, examples, seed=seed),
-            "GNN alone, sharpened": sampling.drawn(sharpened, offsets, budget, seed),
-            "MLSimp, counting hits": sampling.drawn(with_hits, offsets, budget, seed),
-            "MLSimp, top": changed(top=True).predict(model, examples, seed=seed),
+            "GNN alone, 8th power": sampling.drawn(sharpened, offsets, budget, seed),
+            "Counting hits": sampling.drawn(with_hits, offsets, budget, seed),
+            "top=True": changed(top=True).predict(model, examples, seed=seed),
         }
         for name, kept in outputs.items():
             sed_m = trajmetrics.sed_m(points[:, :2], points[:, 2], kept, offsets)

@@ -281,7 +281,7 @@ def test_memory_is_linear_in_a_trips_length(task, model):
         assert np.prod(windows.table(part)[0].shape) < 9000
 
 
-def test_the_paper_preset_takes_a_few_steps():
+def test_the_paper_preset_takes_a_few_steps_and_simplifies():
     trips = wander([510, 30])
     task = Simplification.pretrain(trips, trips, brief(Simplification.presets["paper"]))
     examples = task.examples(trips)
@@ -289,3 +289,8 @@ def test_the_paper_preset_takes_a_few_steps():
     assert examples.vectors.shape == (540, 128)
     assert examples.picked.sum() == 3 * 20
     assert np.isfinite(result.history[0]["train_loss"])
+
+    # At this width, simplify multiplies in bfloat16 where the CPU has it.
+    half = replace(task, settings=replace(task.settings, rate=0.5))
+    kept = half.predict(result.model, examples)
+    assert np.isin(half.simplify(result.model, trips).time, trips.time[kept]).mean() > 0.98

@@ -13,6 +13,7 @@ from trajdata import DataError, RoadNetwork, Trajectories, ragged
 from trajdata.arrays import Bools, Floats
 from trajmodels.checks import require_finite
 from trajmodels.examples import chunks
+from trajmodels.nn import rounding
 from trajmodels.simplification import sampling
 from trajmodels.simplification.diffusion import Diffusion
 from trajmodels.simplification.examples import SimplificationExamples
@@ -117,10 +118,12 @@ class Simplification(Task[SimplificationSettings, Trajectories, SimplificationEx
     ) -> Trajectories:
         """Any trips with only their kept points. ``rate`` replaces that of the settings."""
         settings = self.settings if rate is None else replace(self.settings, rate=rate)
-        scores = [
-            importance(model, _unpicked(trips.take(part), self.grid, self.tbert, settings))
-            for part in chunks(trips.offsets, _POINTS_PER_PART)
-        ]
+        # Only here may T-BERT round: the vectors that examples hold reach the audit too.
+        with rounding():
+            scores = [
+                importance(model, _unpicked(trips.take(part), self.grid, self.tbert, settings))
+                for part in chunks(trips.offsets, _POINTS_PER_PART)
+            ]
         return trips.keep_points(_kept(trips, np.concatenate(scores), settings, seed))
 
     def baselines(self, examples: SimplificationExamples, *, seed: int = 0) -> dict[str, Bools]:
