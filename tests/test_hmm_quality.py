@@ -1,4 +1,4 @@
-"""The HMM's scores in docs/matching.md, by the benchmark that measures them."""
+"""The HMM's scores in docs/labels.md, by the benchmark that measures them."""
 
 import os
 import runpy
