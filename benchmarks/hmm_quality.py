@@ -3,7 +3,7 @@
     python benchmarks/hmm_quality.py [--kubicka FOLDER] [--porto-routes FOLDER]
                                      [--trips FILE --roads PATH]
 
-The generated city is always scored. docs/matching.md describes the data and the scores.
+The generated city is always scored. docs/labels.md describes the data and the scores.
 """
 
 import argparse
