@@ -1,4 +1,4 @@
-"""Pools runs over their seeds, and holds Regrow to its aims. Prints Markdown tables.
+"""Pools runs of ``trajmu evaluate`` over their seeds, and holds Regrow to its aims.
 
 python benchmarks/regrow_summary.py DIR... [--plot FILE.svg]
 """
@@ -128,7 +128,7 @@ def plot(pooled: dict[tuple[str, str, str], dict[str, Pooled]], path: str) -> No
     leak.axhline(0.5, color="grey", lw=0.8)
     for axes, title in ((leak, "Audit AUC (0.5: no trace)"), (quality, "F1 on unseen trips")):
         axes.set(title=title, xlabel="Wall time as a share of Retrain's", xlim=(0, None))
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.legend(fontsize="small", frameon=False)
     figure.savefig(path, metadata={"Date": None} if path.endswith(".svg") else None)
 
