@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
-from trajmodels.nn import Linear, feed_forward, linear, rounding
+from trajmodels.nn import Attention, Linear, Pairing, feed_forward, linear, rounding
 
 
 @pytest.fixture(autouse=True)
@@ -12,15 +13,38 @@ def native_bfloat16(monkeypatch):
     torch.manual_seed(0)
 
 
+class SelfAttention(Attention):
+    def __init__(self):
+        super().__init__(64, 2)
+        # No softmax feels it, so its gradient is all rounding.
+        self.key.bias.requires_grad_(False)
+
+    def forward(self, tokens):
+        return self.attend(tokens, tokens)
+
+    def attend(self, queries, keys):
+        offsets = (np.array([0, 7, 60, len(tokens)]) for tokens in (queries, keys))
+        return super().forward(queries, keys, Pairing.of(*offsets))
+
+
+class CrossAttention(SelfAttention):
+    def forward(self, tokens):
+        return self.attend(tokens, tokens[-99:])
+
+
 def output_and_gradients(layer, tokens):
     tokens = tokens.clone().requires_grad_()
     output = layer(tokens)
     weights = torch.randn(output.shape, generator=torch.Generator().manual_seed(1))
-    return output, *torch.autograd.grad((output * weights).sum(), [tokens, *layer.parameters()])
+    inputs = [tokens, *(weight for weight in layer.parameters() if weight.requires_grad)]
+    return output, *torch.autograd.grad((output * weights).sum(), inputs)
 
 
 @pytest.mark.parametrize("rows", [640, 641, 1001])
-@pytest.mark.parametrize("build", [lambda: Linear(64, 96), lambda: feed_forward(64, 96, 64)])
+@pytest.mark.parametrize(
+    "build",
+    [lambda: Linear(64, 96), lambda: feed_forward(64, 96, 64), SelfAttention, CrossAttention],
+)
 def test_training_rounds_but_agrees_with_float32(build, rows):
     layer, tokens = build(), torch.randn(rows, 64)
     rough = output_and_gradients(layer.train(), tokens)

@@ -61,6 +61,18 @@ def test_random_rows_in_any_memory_layout(seed):
     torch.testing.assert_close(*(torch.autograd.grad(total, inputs) for total in summed))
 
 
+def test_bfloat16_is_rounded_once_and_spare_tokens_give_zeros():
+    lengths = [20, 3, 41]
+    inputs = [part.bfloat16() for part in random_inputs([70], [75], 2, 16)]
+    found = attend(inputs, lengths, lengths)
+    expected = by_formula([part[:64] for part in inputs], lengths, lengths)
+    expected = torch.cat([expected, expected.new_zeros(6, 2, 16)])
+    torch.testing.assert_close(
+        with_gradients(found, inputs), with_gradients(expected, inputs), rtol=2**-7, atol=1e-5
+    )
+    assert (found == expected).float().mean() > 0.99
+
+
 def test_scores_far_apart_pick_the_best_key():
     query, key = torch.full((1, 1, 16), 100.0), torch.tensor([-300.0, 200, 201])
     value = torch.tensor([1.0, 2, 3])
@@ -79,7 +91,7 @@ def test_threads_change_nothing(threads, monkeypatch):
     torch.testing.assert_close(shared, alone, rtol=0, atol=0)
 
 
-@either_kernel
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
 @pytest.mark.parametrize("part", range(3))
 def test_a_nan_shows_in_its_own_row_alone(part, dtype):
     inputs = [torch.ones(6, 1, 16, dtype=dtype) for _ in range(3)]
@@ -98,5 +110,5 @@ def test_one_long_row_does_not_pad_the_others():
 def test_what_would_reach_outside_the_tensors_is_refused():
     with pytest.raises(ValueError, match="a key in each row"):
         Pairing.of(np.array([0, 2, 3]), np.array([0, 2, 2]))
-    with pytest.raises(ValueError, match="expected a query"):
+    with pytest.raises(ValueError, match="doesn't fit"):
         attend(random_inputs([3], [4], 1, 16), [3], [5])

@@ -1,6 +1,7 @@
 """BLUE on packed batches, against a plain padded one made of torch's own modules."""
 
 import math
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -9,8 +10,10 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
+import trajdata
 from trajdata import Trajectories, ragged
 from trajmodels import Similarity, SimilaritySettings
+from trajmodels.nn import linear
 from trajmodels.similarity.features import spatial_features, time_features
 
 SETTINGS = SimilaritySettings(width=8, depths=(1, 2, 2), heads=2, hidden=16, dropout=0.0)
@@ -162,6 +165,26 @@ def test_a_trips_vector_and_loss_do_not_depend_on_its_batch_mates(trips, task, m
     order = np.random.default_rng(0).permutation(len(trips))
     alone = np.vstack([outputs(row) for row in order[:, None]])
     np.testing.assert_allclose(outputs(order), alone, atol=1e-5)
+
+
+def test_bfloat16_keeps_the_neighbours_and_the_gradient_and_spares_the_audit(monkeypatch):
+    trips, _ = trajdata.clean(trajdata.generate_city(150, seed=0).trips)
+    task = Similarity.pretrain(trips, trips, replace(Similarity.presets["quick"], dropout=0.0))
+    model, examples = task.new_model(0), task.examples(trips)
+    batch = examples.fetch(np.arange(32), np.random.default_rng(0))
+
+    def outputs(has_bfloat16):
+        monkeypatch.setattr(linear, "_HAS_BFLOAT16", has_bfloat16)
+        trained, audited = (task.adapter.loss(model.train(m)(batch), batch) for m in (True, False))
+        gradient = torch.autograd.grad(trained.sum(), list(model.parameters()))
+        return task.predict(model, examples), torch.cat([g.flatten() for g in gradient]), audited
+
+    (exact, gradient, audited), (rough, rough_gradient, same) = outputs(False), outputs(True)
+    assert torch.equal(audited, same)
+    assert 0 < (rough_gradient - gradient).norm() < 0.02 * gradient.norm()
+    spread = np.linalg.norm(exact.values - exact.values.mean(0))
+    assert 0 < np.linalg.norm(rough.values - exact.values) < 0.03 * spread
+    assert np.mean(rough.nearest(k=1).rows == exact.nearest(k=1).rows) > 0.9
 
 
 def test_the_distance_is_the_loss_with_the_teacher_as_its_target(trips, task):

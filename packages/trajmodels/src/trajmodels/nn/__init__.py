@@ -2,7 +2,7 @@
 
 from trajmodels.nn.attention import Attention
 from trajmodels.nn.layers import Dropout, Encoder, EncoderLayer, feed_forward, sinusoids
-from trajmodels.nn.linear import Linear, rounding
+from trajmodels.nn.linear import Linear, restored, rounded, rounding, should_round
 from trajmodels.nn.losses import bernoulli_js, bernoulli_kl
 from trajmodels.nn.packing import Packing, as_floats
 from trajmodels.nn.pairing import Pairing
@@ -19,6 +19,9 @@ __all__ = [
     "bernoulli_js",
     "bernoulli_kl",
     "feed_forward",
+    "restored",
+    "rounded",
     "rounding",
+    "should_round",
     "sinusoids",
 ]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from trajmodels.nn.linear import Linear, linear
+from trajmodels.nn.linear import Linear, product, restored, rounded, should_round
 from trajmodels.nn.pairing import Pairing
 
 
@@ -20,8 +20,12 @@ class Attention(nn.Module):
             nn.init.zeros_(layer.bias)
 
     def forward(self, queries: Tensor, keys: Tensor, pairing: Pairing) -> Tensor:
-        attended: Tensor = self.out(self.mix(queries, keys, pairing))
-        return attended
+        if not should_round(queries, self.out):
+            attended: Tensor = self.out(self.mix(queries, keys, pairing))
+            return attended
+        rough = rounded(queries)
+        mixed = self.mix(rough, rough if keys is queries else rounded(keys), pairing)
+        return restored(self.out(mixed), like=queries)
 
     def mix(
         self, queries: Tensor, keys: Tensor, pairing: Pairing, before: nn.Linear | None = None
@@ -42,5 +46,5 @@ class Attention(nn.Module):
         bias = torch.cat([layer.bias for layer in layers])
         if before is not None:
             weight, bias = weight @ before.weight, weight @ before.bias + bias
-        joined = linear(tokens, weight, bias, training=self.training)
+        joined = product(tokens, weight, bias)
         return joined.view(len(tokens), len(layers), self.heads, -1).unbind(1)

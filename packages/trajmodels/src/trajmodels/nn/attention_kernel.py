@@ -1,10 +1,11 @@
-"""Attention and its gradient on packed float32 tokens, compiled for the CPU, with no padding.
+"""Attention and its gradient on packed tokens, compiled for the CPU, with no padding.
 
 Each step takes one head, and as many of a row's queries as a vector has lanes. Its table of weights
 has a line for each key and a lane for each query, so the softmax never sums across a vector, and
 the table stays in the cache. The backward pass computes it again.
 
-The caller answers for every address, and for a head's ``width`` being a multiple of ``LANES``.
+Tokens are float32 or bfloat16, and all the work is done on float32 copies in ``scratch``. The
+caller answers for every address, and for a head's ``width`` being a multiple of ``LANES``.
 """
 
 import math
@@ -14,27 +15,20 @@ from llvmlite.binding import get_host_cpu_features
 from numba import njit
 
 from trajdata.arrays import Ints
-from trajmodels.nn.simd import (
-    LANES,
-    exp2,
-    inlined,
-    load,
-    maximum,
-    pointer,
-    registers,
-    splat,
-    store,
-    transpose,
-)
+from trajmodels.nn import simd
+from trajmodels.nn.simd import LANES, inlined, load, splat, store
 
-#: A tensor's address, and how many floats lie from one token to the next.
-Tokens: TypeAlias = tuple[int, int]
+#: A tensor's address, the numbers from one token to the next, and the bytes of a number.
+Tokens: TypeAlias = tuple[int, int, int]
+#: How many tables ``scratch`` has. Each is ``width`` wide, and has a line for each key of a row,
+#: and ``LANES`` more: products work on whole tiles.
+TABLES = 12
 
 # Enough independent sums to keep a core's multipliers busy, and few enough for its registers.
 _TILE = 8 if get_host_cpu_features().get("avx512f") else 4
 
 
-class _Matrix(NamedTuple):
+class _Table(NamedTuple):
     address: int
     down: int
     across: int
@@ -48,20 +42,23 @@ def forward(
     width: int,
     scale: float,
     tensors: tuple[Tokens, ...],
-    scratch: tuple[int, ...],
+    scratch: Ints,
 ) -> None:
     query, key, value, mixed = tensors
-    lanes, weights = _table(scratch[0]), _table(scratch[1])
+    q, k, v, out = _tables(scratch, width)
+    lanes, weights, _, _ = _tables(scratch[4:], LANES)
     for row in range(len(query_offsets) - 1):
         first_key, n_keys = key_offsets[row], key_offsets[row + 1] - key_offsets[row]
         for head in range(0, heads * width, width):
-            k, v = _part(key, first_key, head), _part(value, first_key, head)
+            _read(k, key, first_key, n_keys, head)
+            _read(v, value, first_key, n_keys, head)
             for first in range(query_offsets[row], query_offsets[row + 1], LANES):
                 n_queries = min(query_offsets[row + 1] - first, LANES)
-                q, out = _part(query, first, head), _part(mixed, first, head)
-                _dots(k, q, weights, n_keys, n_queries, width, lanes)
+                _read(q, query, first, n_queries, head)
+                _dots(k, q, weights, n_keys, lanes)
                 _softmax(weights, n_keys, scale)
-                _product(_flipped(weights), v, out, n_queries, n_keys, width, False)
+                _product(_flipped(weights), v, out, n_queries, n_keys, False)
+                _write(out, mixed, first, n_queries, head)
 
 
 @njit(cache=True, nogil=True)
@@ -72,98 +69,108 @@ def backward(
     width: int,
     scale: float,
     tensors: tuple[Tokens, ...],
-    scratch: tuple[int, ...],
+    scratch: Ints,
 ) -> None:
     query, key, value, d_mixed, d_query, d_key, d_value = tensors
-    lanes, weights, d_scores = _table(scratch[0]), _table(scratch[1]), _table(scratch[2])
+    q, k, v, d_out = _tables(scratch, width)
+    lanes, weights, d_scores, _ = _tables(scratch[4:], LANES)
+    d_q, d_k, d_v, _ = _tables(scratch[8:], width)
     for row in range(len(query_offsets) - 1):
         first_key, n_keys = key_offsets[row], key_offsets[row + 1] - key_offsets[row]
         for head in range(0, heads * width, width):
-            k, v = _part(key, first_key, head), _part(value, first_key, head)
-            d_k, d_v = _part(d_key, first_key, head), _part(d_value, first_key, head)
+            _read(k, key, first_key, n_keys, head)
+            _read(v, value, first_key, n_keys, head)
             for first in range(query_offsets[row], query_offsets[row + 1], LANES):
                 n_queries = min(query_offsets[row + 1] - first, LANES)
-                q, d_q = _part(query, first, head), _part(d_query, first, head)
-                d_out, add = _part(d_mixed, first, head), first > query_offsets[row]
-                _dots(k, q, weights, n_keys, n_queries, width, lanes)
+                _read(q, query, first, n_queries, head)
+                _read(d_out, d_mixed, first, n_queries, head)
+                _dots(k, q, weights, n_keys, lanes)
                 _softmax(weights, n_keys, scale)
-                _dots(v, d_out, d_scores, n_keys, n_queries, width, lanes)
+                _dots(v, d_out, d_scores, n_keys, lanes)
                 _back_through_softmax(d_scores, weights, n_keys, scale)
-                _product(weights, d_out, d_v, n_keys, n_queries, width, add)
-                _product(d_scores, q, d_k, n_keys, n_queries, width, add)
-                _product(_flipped(d_scores), k, d_q, n_queries, n_keys, width, False)
+                _product(weights, d_out, d_v, n_keys, n_queries, first > query_offsets[row])
+                _product(d_scores, q, d_k, n_keys, n_queries, first > query_offsets[row])
+                _product(_flipped(d_scores), k, d_q, n_queries, n_keys, False)
+                _write(d_q, d_query, first, n_queries, head)
+            _write(d_k, d_key, first_key, n_keys, head)
+            _write(d_v, d_value, first_key, n_keys, head)
 
 
 @inlined
-def _table(address: int) -> _Matrix:
-    return _Matrix(address, LANES, 1)
+def _tables(addresses: Ints, width: int) -> tuple[_Table, _Table, _Table, _Table]:
+    a, b, c, d = addresses[:4]
+    return _Table(a, width, 1), _Table(b, width, 1), _Table(c, width, 1), _Table(d, width, 1)
 
 
 @inlined
-def _part(tokens: Tokens, token: int, column: int) -> _Matrix:
-    address, down = tokens
-    return _Matrix(address + 4 * (token * down + column), down, 1)
+def _flipped(table: _Table) -> _Table:
+    return _Table(table.address, table.across, table.down)
 
 
 @inlined
-def _flipped(matrix: _Matrix) -> _Matrix:
-    return _Matrix(matrix.address, matrix.across, matrix.down)
+def _at(table: _Table, line: int, column: int) -> Any:
+    return simd.advance(simd.pointer(table.address), line * table.down + column * table.across)
 
 
 @inlined
-def _at(matrix: _Matrix, line: int, column: int) -> Any:
-    return pointer(matrix.address, line * matrix.down + column * matrix.across)
+def _read(table: _Table, tokens: Tokens, first: int, count: int, head: int) -> None:
+    address, down, size = tokens
+    for line in range(count):
+        for column in range(0, table.down, LANES):
+            source = simd.pointer(address + size * ((first + line) * down + head + column))
+            vector = load(source) if size == 4 else simd.load_bfloat16(source)
+            store(_at(table, line, column), vector)
 
 
 @inlined
-def _dots(
-    keys: _Matrix,
-    queries: _Matrix,
-    out: _Matrix,
-    n_keys: int,
-    n_queries: int,
-    width: int,
-    lanes: _Matrix,
-) -> None:
-    """``out = keys @ queries.T``. Spare lanes repeat the last query."""
-    square = registers()
-    for column in range(0, width, LANES):
+def _write(table: _Table, tokens: Tokens, first: int, count: int, head: int) -> None:
+    address, down, size = tokens
+    for line in range(count):
+        for column in range(0, table.down, LANES):
+            target = simd.pointer(address + size * ((first + line) * down + head + column))
+            if size == 4:
+                store(target, load(_at(table, line, column)))
+            else:
+                simd.store_bfloat16(target, load(_at(table, line, column)))
+
+
+@inlined
+def _dots(keys: _Table, queries: _Table, out: _Table, n_keys: int, lanes: _Table) -> None:
+    """``out = keys @ queries.T``, by way of ``lanes``."""
+    square = simd.registers()
+    for column in range(0, queries.down, LANES):
         for i in range(LANES):
-            square[i] = load(_at(queries, min(i, n_queries - 1), column))
-        transpose(square)
+            square[i] = load(_at(queries, i, column))
+        simd.transpose(square)
         for i in range(LANES):
             store(_at(lanes, column + i, 0), square[i])
-    _product(keys, lanes, out, n_keys, width, LANES, False)
+    _product(keys, lanes, out, n_keys, keys.down, False)
 
 
 @inlined
-def _product(
-    left: _Matrix, right: _Matrix, out: _Matrix, lines: int, depth: int, columns: int, add: bool
-) -> None:
+def _product(left: _Table, right: _Table, out: _Table, lines: int, depth: int, add: bool) -> None:
     """``out = left @ right``, or ``out +=`` that."""
-    sums = registers()
+    sums = simd.registers()
     for top in range(0, lines, _TILE):
-        for column in range(0, columns, LANES):
+        for column in range(0, out.down, LANES):
             for i in range(_TILE):
-                sums[i] = splat(0)
+                sums[i] = load(_at(out, top + i, column)) if add else splat(0)
             for k in range(depth):
                 vector = load(_at(right, k, column))
                 for i in range(_TILE):
-                    sums[i] = sums[i] + splat(_at(left, min(top + i, lines - 1), k)[0]) * vector
+                    sums[i] = sums[i] + splat(_at(left, top + i, k)[0]) * vector
             for i in range(_TILE):
-                if top + i < lines:
-                    target = _at(out, top + i, column)
-                    store(target, sums[i] + load(target) if add else sums[i])
+                store(_at(out, top + i, column), sums[i])
 
 
 @inlined
-def _softmax(table: _Matrix, lines: int, scale: float) -> None:
+def _softmax(table: _Table, lines: int, scale: float) -> None:
     """Of ``scale * table``, down each lane, in place."""
     largest, total, factor = splat(-math.inf), splat(0), splat(scale / math.log(2))
     for line in range(lines):
-        largest = maximum(load(_at(table, line, 0)), largest)
+        largest = simd.maximum(load(_at(table, line, 0)), largest)
     for line in range(lines):
-        weight = exp2((load(_at(table, line, 0)) - largest) * factor)
+        weight = simd.exp2((load(_at(table, line, 0)) - largest) * factor)
         store(_at(table, line, 0), weight)
         total = total + weight
     share = splat(1) / total
@@ -172,7 +179,7 @@ def _softmax(table: _Matrix, lines: int, scale: float) -> None:
 
 
 @inlined
-def _back_through_softmax(gradient: _Matrix, weights: _Matrix, lines: int, scale: float) -> None:
+def _back_through_softmax(gradient: _Table, weights: _Table, lines: int, scale: float) -> None:
     """Turns the gradient of :func:`_softmax`'s output into that of its input."""
     mean = splat(0)
     for line in range(lines):

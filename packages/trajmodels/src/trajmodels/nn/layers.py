@@ -73,8 +73,7 @@ class _FeedForward(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         first, rectify, dropout, last = cast(tuple[nn.Linear, nn.ReLU, Dropout, nn.Linear], self)
-        # Never with a narrow last layer: that puts out predictions, which need all their digits.
-        rough = should_round(input, last.weight, training=self.training)
+        rough = should_round(input, last)
         hidden = product(rounded(input) if rough else input, first.weight, first.bias)
         weight: Tensor = last.weight
         if dropout.training and dropout.rate > 0:

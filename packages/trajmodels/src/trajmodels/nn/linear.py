@@ -1,7 +1,7 @@
 """Linear layers that multiply in bfloat16 on a CPU that has it natively.
 
-They do so in training and inside :func:`rounding`, so never in an audit. Only the products are
-rounded: weights, sums and norms stay in float32.
+They do so in training and inside :func:`rounding`, so never in an audit. Weights, norms and the
+sums between layers stay in float32.
 """
 
 from collections.abc import Iterator
@@ -17,40 +17,36 @@ _HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 # Below these, converting costs more than the faster product saves.
 _LEAST_WIDTH = 48
 _LEAST_PRODUCTS = 1 << 21
-_always_round = ContextVar("always_round", default=False)
+_rounding = ContextVar("rounding", default=False)
 
 
 class Linear(nn.Linear):
-    """``nn.Linear``, through :func:`linear`."""
+    """``nn.Linear``, in bfloat16 where :func:`should_round` says so."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias, training=self.training)
-
-
-def linear(tokens: Tensor, weight: Tensor, bias: Tensor | None, *, training: bool) -> Tensor:
-    """``F.linear``, in bfloat16 where that is allowed and pays."""
-    if should_round(tokens, weight, training=training):
-        return restored(product(rounded(tokens), weight, bias), like=tokens)
-    return F.linear(tokens, weight, bias)
+        if should_round(input, self):
+            return restored(product(rounded(input), self.weight, self.bias), like=input)
+        return product(input, self.weight, self.bias)
 
 
 @contextmanager
 def rounding() -> Iterator[None]:
     """Round in eval mode too, and however few the tokens, so that all batches are treated alike."""
-    token = _always_round.set(True)
+    token = _rounding.set(True)
     try:
         yield
     finally:
-        _always_round.reset(token)
+        _rounding.reset(token)
 
 
-def should_round(tokens: Tensor, weight: Tensor, *, training: bool) -> bool:
+def should_round(tokens: Tensor, layer: nn.Linear) -> bool:
+    """Never for a narrow layer: that puts out predictions, which need all their digits."""
+    pays = len(tokens) * layer.weight.numel() >= _LEAST_PRODUCTS
     return (
-        _HAS_BFLOAT16
-        and bool(torch.backends.mkldnn.enabled)
+        (_rounding.get() or (layer.training and pays))
+        and (_HAS_BFLOAT16 and bool(torch.backends.mkldnn.enabled))
         and (tokens.is_cpu and tokens.dtype == torch.float32 and tokens.ndim == 2)
-        and min(weight.shape) >= _LEAST_WIDTH
-        and (_always_round.get() or (training and len(tokens) * weight.numel() >= _LEAST_PRODUCTS))
+        and min(layer.weight.shape) >= _LEAST_WIDTH
     )
 
 

@@ -29,12 +29,15 @@ class Pairing:
         return cls(*offsets)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Scaled dot-product attention on tensors of shape ``(tokens, heads, width)``."""
+        """Scaled dot-product attention on tensors of shape ``(tokens, heads, width)``.
+
+        On the CPU they may end in the spare tokens that rounding adds.
+        """
         offsets, parts = (self.query_offsets, self.key_offsets), (query, key, value)
-        query_shape, key_shape = ((int(each[-1]), *query.shape[1:]) for each in offsets)
-        if (query.shape, key.shape, value.shape) != (query_shape, key_shape, key_shape):
-            raise ValueError(f"expected a query of {query_shape}, a key and a value of {key_shape}")
-        if all(part.is_cpu and part.dtype == torch.float32 for part in parts):
+        alike = query.shape[1:] == key.shape[1:] and key.shape == value.shape
+        if not alike or len(query) < offsets[0][-1] or len(key) < offsets[1][-1]:
+            raise ValueError(f"this pairing doesn't fit the shapes {[p.shape for p in parts]}")
+        if all(part.is_cpu and part.dtype in (torch.float32, torch.bfloat16) for part in parts):
             from trajmodels.nn import unpadded  # Loading numba takes a second.
 
             return unpadded.attend(*parts, *offsets)

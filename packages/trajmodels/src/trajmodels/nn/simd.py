@@ -26,6 +26,7 @@ inlined = njit(forceinline=True, error_model="numpy")
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+_HALVES = ir.VectorType(ir.IntType(16), LANES)
 _VECTOR = type("VectorType", (types.Type,), {})("vector")
 _POINTER = types.CPointer(types.float32)
 register_model(type(_VECTOR))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
@@ -62,10 +63,14 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
-@_instruction(_POINTER(types.intp, types.intp))
-def pointer(builder: Any, address: Any, index: Any) -> Any:
-    """To float number ``index``, counted from an address."""
-    return builder.gep(builder.inttoptr(address, ir.FloatType().as_pointer()), [index])
+@_instruction(_POINTER(types.intp))
+def pointer(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, ir.FloatType().as_pointer())
+
+
+@_instruction(_POINTER(_POINTER, types.intp))
+def advance(builder: Any, start: Any, floats: Any) -> Any:
+    return builder.gep(start, [floats])
 
 
 @_instruction(_VECTOR(_POINTER))
@@ -76,6 +81,20 @@ def load(builder: Any, source: Any) -> Vector:
 @_instruction(types.void(_POINTER, _VECTOR))
 def store(builder: Any, target: Any, vector: Vector) -> None:
     builder.store(vector, builder.bitcast(target, _FLOATS.as_pointer()), align=4)
+
+
+@_instruction(_VECTOR(_POINTER))
+def load_bfloat16(builder: Any, source: Any) -> Vector:
+    halves = builder.load(builder.bitcast(source, _HALVES.as_pointer()), align=2)
+    return builder.bitcast(builder.shl(builder.zext(halves, _INTS), _INTS(16)), _FLOATS)
+
+
+@_instruction(types.void(_POINTER, _VECTOR))
+def store_bfloat16(builder: Any, target: Any, vector: Vector) -> None:
+    """Rounds to the nearest; a tie, away from zero."""
+    bits = builder.lshr(builder.add(builder.bitcast(vector, _INTS), _INTS(1 << 15)), _INTS(16))
+    halves = builder.trunc(bits, _HALVES)
+    builder.store(halves, builder.bitcast(target, _HALVES.as_pointer()), align=2)
 
 
 @_instruction(_VECTOR(types.float32))

@@ -25,7 +25,7 @@ _threads = cache(ThreadPoolExecutor)
 def attend(
     query: Tensor, key: Tensor, value: Tensor, query_offsets: Ints, key_offsets: Ints
 ) -> Tensor:
-    """On float32 tensors of shape ``(tokens, heads, width)``, which must fit the offsets."""
+    """On float32 or bfloat16 tensors of shape ``(tokens, heads, width)`` that hold the offsets."""
     width, parts = query.shape[2], [query, key, value]
     if spare := -width % LANES:
         parts = [F.pad(part, (0, spare)) for part in parts]
@@ -45,7 +45,7 @@ class _Attend(torch.autograd.Function):
     ) -> Tensor:
         ctx.offsets, ctx.scale = offsets, scale
         ctx.save_for_backward(query, key, value)
-        mixed = query.new_empty(query.shape)
+        mixed = _blank(query, offsets[0])
         _run(attention_kernel.forward, offsets, scale, [query, key, value, mixed])
         return mixed
 
@@ -53,9 +53,17 @@ class _Attend(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         parts = ctx.saved_tensors
-        found = [part.new_empty(part.shape) for part in parts]
+        query_offsets, key_offsets = ctx.offsets
+        found = list(map(_blank, parts, (query_offsets, key_offsets, key_offsets)))
         _run(attention_kernel.backward, ctx.offsets, ctx.scale, [*parts, gradient, *found])
         return *found, None, None
+
+
+def _blank(like: Tensor, offsets: Ints) -> Tensor:
+    """The kernel fills all but the spare tokens after the last row."""
+    blank = like.new_empty(like.shape)
+    blank[offsets[-1] :] = 0
+    return blank
 
 
 def _run(
@@ -65,13 +73,16 @@ def _run(
     _, heads, width = tensors[0].shape
     # A token's floats must lie side by side. The tokens may be columns of a wider tensor.
     tensors = [each if each[:1].is_contiguous() else each.contiguous() for each in tensors]
-    addresses = tuple((each.data_ptr(), each.stride(0)) for each in tensors)
+    addresses = tuple((each.data_ptr(), each.stride(0), each.itemsize) for each in tensors)
     n_keys = np.diff(key_offsets)
-    lines = int(n_keys.max(initial=width))
+    lines = int(n_keys.max(initial=width)) + LANES
 
     def on_rows(rows: tuple[int, int]) -> None:
-        scratch, part = tensors[0].new_empty(3, lines, LANES), slice(rows[0], rows[1] + 1)
-        tables = tuple(table.data_ptr() for table in scratch)
+        scratch = torch.zeros(
+            attention_kernel.TABLES, lines, width, dtype=torch.float32, device="cpu"
+        )
+        tables = scratch.data_ptr() + scratch[0].nbytes * np.arange(len(scratch))
+        part = slice(rows[0], rows[1] + 1)
         kernel(query_offsets[part], key_offsets[part], heads, width, scale, addresses, tables)
 
     work = np.cumsum(np.append(0, np.diff(query_offsets) * n_keys)) * heads * width

@@ -7,7 +7,18 @@ import torch
 from torch import Tensor, nn
 
 import unlearn
-from trajmodels.nn import Attention, Encoder, Linear, Pairing, feed_forward, rounding, sinusoids
+from trajmodels.nn import (
+    Attention,
+    Encoder,
+    Linear,
+    Pairing,
+    feed_forward,
+    restored,
+    rounded,
+    rounding,
+    should_round,
+    sinusoids,
+)
 from trajmodels.similarity.examples import EncoderBatch, SimilarityBatch
 from trajmodels.similarity.features import SPATIAL_FEATURES, TIME_FEATURES
 from trajmodels.similarity.settings import SimilaritySettings
@@ -38,10 +49,12 @@ class Descent(nn.Module):
         self.within = Attention(width, heads)
 
     def forward(self, encoded: Tensor, coarser: Tensor, upward: Pairing, level: Pairing) -> Tensor:
-        mixed = self.across.mix(encoded, coarser, upward)
+        rough = should_round(encoded, self.within.out)
+        queries, keys = (rounded(encoded), rounded(coarser)) if rough else (encoded, coarser)
+        mixed = self.across.mix(queries, keys, upward)
         mixed = self.within.mix(mixed, mixed, level, before=self.across.out)
         attended: Tensor = self.within.out(mixed)
-        return attended.add_(encoded)
+        return (restored(attended, like=encoded) if rough else attended).add_(encoded)
 
 
 class BLUE(nn.Module):
