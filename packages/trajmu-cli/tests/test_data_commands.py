@@ -81,9 +81,10 @@ def test_every_reading_option_is_offered(command):
     assert offered >= {field.name for field in fields(trajdata.ReadOptions)}
 
 
-def test_inspect_draws_a_map_and_never_imports_torch():
+def test_inspect_draws_a_map_and_neither_it_nor_match_imports_torch():
     code = """import sys; from trajmu.cli import main
 main("inspect trips.csv --roads roads.csv --plot".split(), standalone_mode=False)
+main("match trips.csv --roads roads.csv --out out.csv".split(), standalone_mode=False)
 sys.exit("torch" in sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
     assert Path("map.png").read_bytes().startswith(b"\x89PNG")
