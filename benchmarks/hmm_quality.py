@@ -57,7 +57,7 @@ def city_case(city: trajdata.City) -> Case:
 def route_f1(case: Case, *, every: int = 1) -> np.ndarray:
     """Per trip, the F1 of its set of edges, by count and by length, from every n-th point."""
     trips, roads = case.trips, case.roads
-    sparse = trips.keep_points(_every(trips, every))
+    sparse = trips.keep_points(every_nth(trips, every))
     matches = trajdata.match(sparse, roads)
     points, offsets = matches.stretches()
     routes = roads.routes(
@@ -75,7 +75,7 @@ def route_f1(case: Case, *, every: int = 1) -> np.ndarray:
 
 def accuracy(trips: trajdata.LabelledTrips, *, every: int = 1) -> tuple[float, float]:
     """The share of every n-th point on its labelled edge, by the HMM and by the nearest edge."""
-    keep, roads = _every(trips, every), trips.roads
+    keep, roads = every_nth(trips, every), trips.roads
     sparse, truth = trips.keep_points(keep), trips.edge[keep]
     xy = roads.projection.to_metres(sparse.lon, sparse.lat)
     nearest = roads.candidates(xy, k=1, grow=True).edge[:, 0]
@@ -88,7 +88,8 @@ def u_turns(trips: trajdata.LabelledTrips) -> int:
     return int(np.sum(same_trip & (roads.source[edges[:-1]] == roads.target[edges[1:]])))
 
 
-def _every(trips: Trajectories, n: int) -> np.ndarray:
+def every_nth(trips: Trajectories, n: int) -> np.ndarray:
+    """A mask of every n-th point of each trip, and both its ends."""
     return (ragged.positions(trips.offsets) % n == 0) | ragged.ends(trips.offsets)
 
 

@@ -5,8 +5,8 @@ import importlib.util
 import numpy as np
 
 import trajdata
+from benchmarks.hmm_quality import every_nth
 from benchmarks.speed.harness import command, timed
-from trajdata import ragged
 
 STUDY_CANDIDATES = "the study's code", 3_700
 RECORDED_FASTMM = "fastmm's recorded speed", 24_000
@@ -64,7 +64,7 @@ def hmm(inputs):
     )
 
     labelled, _ = trajdata.label(trips, roads)
-    keep = (ragged.positions(labelled.offsets) % 10 == 0) | ragged.ends(labelled.offsets)
+    keep = every_nth(labelled, 10)
     sparse = labelled.keep_points(keep)
     places = labelled.edge[keep], labelled.fraction[keep], sparse.offsets
     yield timed(

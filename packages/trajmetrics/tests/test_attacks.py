@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -121,6 +123,16 @@ def test_sample_attack_notices_a_district_that_members_lack(rng):
 def test_sample_attack_is_at_chance_without_a_leak(rng):
     attack = attack_trips(*([drive(rng) for _ in range(n)] for n in (1000, 500, 500)))
     assert_allclose([attack.member_share, attack.auc], 0.5, atol=0.06)
+
+
+def test_the_sample_attack_needs_memory_for_only_a_few_copies_of_the_points(rng):
+    points = rng.random((400_000, 3)).cumsum(axis=0)
+    sets = np.split(np.arange(400), [200, 300])
+    tracemalloc.start()
+    sample_attack(points, np.arange(401) * 1000, *sets, seed=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * points.nbytes
 
 
 @pytest.mark.parametrize("n_points", [1, 2, 50])
