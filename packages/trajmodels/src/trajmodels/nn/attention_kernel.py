@@ -20,9 +20,10 @@ from trajmodels.nn.simd import LANES, inlined, load, splat, store
 
 #: A tensor's address, the numbers from one token to the next, and the bytes of a number.
 Tokens: TypeAlias = tuple[int, int, int]
-#: How many tables ``scratch`` has. Each is ``width`` wide, and has a line for each key of a row,
-#: and ``LANES`` more: products work on whole tiles.
-TABLES = 12
+#: The address of ``TABLES`` tables, and the floats in each. A table is ``width`` wide, and has a
+#: line for each key or column, and ``LANES`` more: products work on whole tiles.
+Scratch: TypeAlias = tuple[int, int]
+TABLES = 9
 
 # Enough independent sums to keep a core's multipliers busy, and few enough for its registers.
 _TILE = 8 if get_host_cpu_features().get("avx512f") else 4
@@ -42,11 +43,11 @@ def forward(
     width: int,
     scale: float,
     tensors: tuple[Tokens, ...],
-    scratch: Ints,
+    scratch: Scratch,
 ) -> None:
     query, key, value, mixed = tensors
-    q, k, v, out = _tables(scratch, width)
-    lanes, weights, _, _ = _tables(scratch[4:], LANES)
+    q, k, v = _three_tables(scratch, 0, width)
+    lanes, weights, _ = _three_tables(scratch, 3, LANES)
     for row in range(len(query_offsets) - 1):
         first_key, n_keys = key_offsets[row], key_offsets[row + 1] - key_offsets[row]
         for head in range(0, heads * width, width):
@@ -57,8 +58,9 @@ def forward(
                 _read(q, query, first, n_queries, head)
                 _dots(k, q, weights, n_keys, lanes)
                 _softmax(weights, n_keys, scale)
-                _product(_flipped(weights), v, out, n_queries, n_keys, False)
-                _write(out, mixed, first, n_queries, head)
+                # The queries are done with, so their table takes the result.
+                _product(_flipped(weights), v, q, n_queries, n_keys, False)
+                _write(q, mixed, first, n_queries, head)
 
 
 @njit(cache=True, nogil=True)
@@ -69,12 +71,12 @@ def backward(
     width: int,
     scale: float,
     tensors: tuple[Tokens, ...],
-    scratch: Ints,
+    scratch: Scratch,
 ) -> None:
     query, key, value, d_mixed, d_query, d_key, d_value = tensors
-    q, k, v, d_out = _tables(scratch, width)
-    lanes, weights, d_scores, _ = _tables(scratch[4:], LANES)
-    d_q, d_k, d_v, _ = _tables(scratch[8:], width)
+    q, k, v = _three_tables(scratch, 0, width)
+    lanes, weights, d_scores = _three_tables(scratch, 3, LANES)
+    d_out, d_k, d_v = _three_tables(scratch, 6, width)
     for row in range(len(query_offsets) - 1):
         first_key, n_keys = key_offsets[row], key_offsets[row + 1] - key_offsets[row]
         for head in range(0, heads * width, width):
@@ -90,16 +92,21 @@ def backward(
                 _back_through_softmax(d_scores, weights, n_keys, scale)
                 _product(weights, d_out, d_v, n_keys, n_queries, first > query_offsets[row])
                 _product(d_scores, q, d_k, n_keys, n_queries, first > query_offsets[row])
-                _product(_flipped(d_scores), k, d_q, n_queries, n_keys, False)
-                _write(d_q, d_query, first, n_queries, head)
+                _product(_flipped(d_scores), k, q, n_queries, n_keys, False)
+                _write(q, d_query, first, n_queries, head)
             _write(d_k, d_key, first_key, n_keys, head)
             _write(d_v, d_value, first_key, n_keys, head)
 
 
 @inlined
-def _tables(addresses: Ints, width: int) -> tuple[_Table, _Table, _Table, _Table]:
-    a, b, c, d = addresses[:4]
-    return _Table(a, width, 1), _Table(b, width, 1), _Table(c, width, 1), _Table(d, width, 1)
+def _three_tables(scratch: Scratch, first: int, width: int) -> tuple[_Table, _Table, _Table]:
+    step = 4 * scratch[1]
+    start = scratch[0] + first * step
+    return (
+        _Table(start, width, 1),
+        _Table(start + step, width, 1),
+        _Table(start + 2 * step, width, 1),
+    )
 
 
 @inlined

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from trajdata import ragged
 from trajdata.arrays import Ints
 from trajmodels.nn import attention_kernel
 from trajmodels.nn.simd import LANES
@@ -22,72 +24,78 @@ _LEAST_WORK_PER_THREAD = 1 << 22
 _threads = cache(ThreadPoolExecutor)
 
 
-def attend(
-    query: Tensor, key: Tensor, value: Tensor, query_offsets: Ints, key_offsets: Ints
-) -> Tensor:
-    """On float32 or bfloat16 tensors of shape ``(tokens, heads, width)`` that hold the offsets."""
-    width, parts = query.shape[2], [query, key, value]
-    if spare := -width % LANES:
-        parts = [F.pad(part, (0, spare)) for part in parts]
-    mixed: Tensor = _Attend.apply(*parts, (query_offsets, key_offsets), width**-0.5)  # type: ignore[no-untyped-call]
-    return mixed[..., :width] if spare else mixed
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """``pairs_before`` counts the pairs of a query and a key in all earlier rows."""
+
+    query_offsets: Ints
+    key_offsets: Ints
+    pairs_before: Ints
+    most_keys: int
+
+    @classmethod
+    def of(cls, query_offsets: Ints, key_offsets: Ints) -> Self:
+        n_keys = np.diff(key_offsets)
+        pairs_before = ragged.offsets_of(np.diff(query_offsets) * n_keys)
+        return cls(query_offsets, key_offsets, pairs_before, int(n_keys.max(initial=0)))
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """On float32 or bfloat16 tensors, which must be long enough for the offsets."""
+        width, parts = query.shape[2], [query, key, value]
+        if spare := -width % LANES:
+            parts = [F.pad(part, (0, spare)) for part in parts]
+        mixed: Tensor = _Attend.apply(*parts, self, width**-0.5)  # type: ignore[no-untyped-call]
+        return mixed[..., :width] if spare else mixed
+
+    def run(self, kernel: Callable[..., None], scale: float, tensors: list[Tensor]) -> None:
+        _, heads, width = tensors[0].shape
+        # A token's numbers must lie side by side. The tokens may be columns of a wider tensor.
+        tensors = [t if t.stride()[1:] == (width, 1) else t.contiguous() for t in tensors]
+        addresses = tuple((t.data_ptr(), t.stride(0), t.itemsize) for t in tensors)
+        table_size = (max(self.most_keys, width) + LANES) * width
+
+        def on_rows(bounds: tuple[int, int]) -> None:
+            tables = torch.zeros(
+                attention_kernel.TABLES * table_size, dtype=torch.float32, device="cpu"
+            )
+            rows = slice(bounds[0], bounds[1] + 1)
+            offsets = self.query_offsets[rows], self.key_offsets[rows]
+            kernel(*offsets, heads, width, scale, addresses, (tables.data_ptr(), table_size))
+
+        pairs = int(self.pairs_before[-1])
+        count = min(torch.get_num_threads(), pairs * heads * width // _LEAST_WORK_PER_THREAD + 1)
+        shares = self.pairs_before.searchsorted([pairs * i // count for i in range(count + 1)])
+        first, *others = pairwise(shares.tolist())
+        elsewhere = _threads().map(on_rows, others)
+        try:
+            on_rows(first)
+        finally:
+            list(elsewhere)
 
 
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        offsets: tuple[Ints, Ints],
-        scale: float,
+        ctx: Any, query: Tensor, key: Tensor, value: Tensor, rows: Rows, scale: float
     ) -> Tensor:
-        ctx.offsets, ctx.scale = offsets, scale
+        ctx.rows, ctx.scale = rows, scale
         ctx.save_for_backward(query, key, value)
-        mixed = _blank(query, offsets[0])
-        _run(attention_kernel.forward, offsets, scale, [query, key, value, mixed])
+        mixed = _blank(query, rows.query_offsets)
+        rows.run(attention_kernel.forward, scale, [query, key, value, mixed])
         return mixed
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        parts = ctx.saved_tensors
-        query_offsets, key_offsets = ctx.offsets
-        found = list(map(_blank, parts, (query_offsets, key_offsets, key_offsets)))
-        _run(attention_kernel.backward, ctx.offsets, ctx.scale, [*parts, gradient, *found])
+        parts, rows = ctx.saved_tensors, ctx.rows
+        found = list(map(_blank, parts, (rows.query_offsets, rows.key_offsets, rows.key_offsets)))
+        rows.run(attention_kernel.backward, ctx.scale, [*parts, gradient, *found])
         return *found, None, None
 
 
 def _blank(like: Tensor, offsets: Ints) -> Tensor:
     """The kernel fills all but the spare tokens after the last row."""
-    blank = like.new_empty(like.shape)
-    blank[offsets[-1] :] = 0
+    blank, used = like.new_empty(like.shape), int(offsets[-1])
+    if used < like.shape[0]:
+        blank[used:].zero_()
     return blank
-
-
-def _run(
-    kernel: Callable[..., None], offsets: tuple[Ints, Ints], scale: float, tensors: list[Tensor]
-) -> None:
-    query_offsets, key_offsets = offsets
-    _, heads, width = tensors[0].shape
-    # A token's floats must lie side by side. The tokens may be columns of a wider tensor.
-    tensors = [each if each[:1].is_contiguous() else each.contiguous() for each in tensors]
-    addresses = tuple((each.data_ptr(), each.stride(0), each.itemsize) for each in tensors)
-    n_keys = np.diff(key_offsets)
-    lines = int(n_keys.max(initial=width)) + LANES
-
-    def on_rows(rows: tuple[int, int]) -> None:
-        scratch = torch.zeros(
-            attention_kernel.TABLES, lines, width, dtype=torch.float32, device="cpu"
-        )
-        tables = scratch.data_ptr() + scratch[0].nbytes * np.arange(len(scratch))
-        part = slice(rows[0], rows[1] + 1)
-        kernel(query_offsets[part], key_offsets[part], heads, width, scale, addresses, tables)
-
-    work = np.cumsum(np.append(0, np.diff(query_offsets) * n_keys)) * heads * width
-    count = min(torch.get_num_threads(), work[-1] // _LEAST_WORK_PER_THREAD + 1)
-    first, *others = pairwise(np.searchsorted(work, np.linspace(0, work[-1], count + 1)))
-    elsewhere = _threads().map(on_rows, others)
-    on_rows(first)
-    list(elsewhere)
