@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pyproj import Geod
 
-from trajdata import Projection, Trajectories, clean, ragged
+from trajdata import Box, Projection, Trajectories, clean, ragged
 
 HERE = Projection(-8.6, 41.15)
 
@@ -47,12 +47,13 @@ def test_keeps_as_many_points_as_a_search_of_all_subsets():
 
 
 def test_each_dropped_trip_is_counted_once():
-    trips = trips_at(eastward(3), eastward(12, 1), eastward(20), eastward(0))
-    cleaned, dropped = clean(trips, min_length_m=1000)
-    assert cleaned.trip_ids.tolist() == cleaned.user_ids.tolist() == ["2"]
+    trips = trips_at(eastward(3), eastward(12, 1), eastward(200), eastward(20), eastward(0))
+    cleaned, dropped = clean(trips, min_length_m=1000, box=Box(-8.7, 41.1, -8.5, 41.2))
+    assert cleaned.trip_ids.tolist() == cleaned.user_ids.tolist() == ["3"]
     assert dropped == {
         "trips with fewer than 10 points": 2,
         "trips shorter than 1000 m": 1,
+        "trips that leave the box": 1,
     }
 
 

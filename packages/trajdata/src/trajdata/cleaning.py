@@ -8,6 +8,7 @@ import numpy as np
 from trajdata import ragged
 from trajdata.arrays import Bools, Floats, Ints
 from trajdata.errors import DataError, Dropped
+from trajdata.geometry import Box
 from trajdata.trajectories import Trajectories
 
 _METRES_PER_DEGREE = 111_195.0
@@ -21,12 +22,13 @@ def clean(
     min_points: int = 10,
     max_speed_m_s: float = 50.0,
     min_length_m: float = 0.0,
+    box: Box | None = None,
 ) -> tuple[Trajectories, Dropped]:
     """The plausible trips, and counts of what was removed.
 
     A GPS jump costs points, not the trip: the fewest points are removed that leave time rising
-    and no step faster than ``max_speed_m_s``. Then trips are dropped that have fewer than
-    ``min_points`` points, or are shorter than ``min_length_m``.
+    and no step faster than ``max_speed_m_s``. Then trips are dropped that leave ``box``, or
+    have fewer than ``min_points`` points, or are shorter than ``min_length_m``.
     """
     if not max_speed_m_s > 0:
         raise DataError(f"max_speed_m_s must be above 0, not {max_speed_m_s}")
@@ -39,6 +41,9 @@ def clean(
         f"trips with fewer than {min_points} points": lengths < min_points,
         f"trips shorter than {min_length_m:g} m": length_m < min_length_m,
     }
+    if box is not None:
+        outside = keep & ~box.contains(trips.lon, trips.lat)
+        rules["trips that leave the box"] = np.diff(ragged.compress(trips.offsets, outside)) > 0
     good = np.ones(len(trips), dtype=np.bool_)
     for reason, broken in rules.items():
         dropped[reason] = int((good & broken).sum())
