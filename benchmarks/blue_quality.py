@@ -1,9 +1,11 @@
 """BLUE's mean rank on unseen trips, beside the untrained network's and the classical baseline's.
 
-python benchmarks/blue_quality.py [--trips train.csv] [--preset standard] [--seed 0]
+python benchmarks/blue_quality.py [--trips train.csv] [--preset standard] [--seed 0] [--float32]
 """
 
 import argparse
+
+import torch
 
 import trajdata
 from trajmodels import Similarity
@@ -16,7 +18,9 @@ def main() -> None:
     parser.add_argument("--trips", help="a file of trips; by default, the generated city")
     parser.add_argument("--preset", default="quick", choices=Similarity.presets)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--float32", action="store_true", help="never multiply in bfloat16")
     args = parser.parse_args()
+    torch.backends.mkldnn.enabled = not args.float32
 
     dataset = Dataset.read(args.trips) if args.trips else Dataset.city()
     settings, seed = Similarity.presets[args.preset], args.seed

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.speed import (
     commands,
     limits,
+    loop,
     methods,
     metrics,
     models,
@@ -26,11 +27,11 @@ from benchmarks.speed.inputs import Inputs, generated
 
 GROUPS = {
     module.__name__.rpartition(".")[2]: module.CASES
-    for module in (reading, roads, models, plain, methods, metrics, commands, limits, scale)
+    for module in (reading, roads, models, plain, methods, loop, metrics, commands, limits, scale)
 }
 LONG = ("limits", "scale")
 #: These make their own data.
-ONCE = {*limits.CASES, commands.bare}
+ONCE = {*limits.CASES, *loop.CASES, commands.bare, models.product}
 
 
 def main() -> None:

@@ -34,15 +34,39 @@ def _repeated(folder, times, out):
     return out
 
 
+def study(inputs):
+    """Every method, the metrics, the attack, the audit and the report: matching at ``quick``."""
+    files, out = (inputs.trips_path, inputs.roads_path), inputs.scratch
+    size = {"count": len(inputs.trips()), "unit": "trips"}
+    options = "--task", "matching", "--method", "all", "--preset", "quick", "--out", out / "command"
+    yield command("evaluate", "evaluate", files[0], "--roads", files[1], *options, **size)
+    same = trajmu.Study(tasks=["matching"], methods=["all"], preset="quick")
+    yield timed(
+        "evaluate",
+        lambda: trajmu.evaluate(trajmu.Dataset.read(*files), same, out=out / "python"),
+        **size,
+    )
+
+
+def generate(inputs):
+    count = len(inputs.trips())
+    yield timed("generate_city", partial(trajdata.generate_city, count), count, "trips", repeat=2)
+    arguments = "data", "generate", "--trips", count, "--out", inputs.scratch / "city"
+    yield command("data generate", *arguments, count=count, unit="trips")
+
+
 def deletion(inputs):
     """At the ``quick`` sizes, forgetting a twentieth of the users."""
     path = inputs.trips_path
     trips = trajdata.read_trips(path).trips  # Uncleaned, as the model folder knows them.
     users, size = list(np.unique(trips.user_ids)[::20]), {"count": len(trips), "unit": "trips"}
     for task in STUDY_TASKS:
-        model, *outs = (inputs.scratch / f"{task}-{name}" for name in ("0", "1", "2"))
-        roads = ["--roads", inputs.roads_path] if TASKS[task].needs_roads else []
-        options = "--task", task, *roads, "--preset", "quick", "--out", model
+        model, twin, *outs = (inputs.scratch / f"{task}-{number}" for number in range(4))
+        roads = inputs.roads_path if TASKS[task].needs_roads else None
+        train = partial(trajmu.train, trips, twin, task=task, roads=roads, preset="quick")
+        yield timed(f"train: {task}", train, **size)
+        options = "--task", task, "--preset", "quick", "--out", model
+        options += ("--roads", roads) if roads else ()
         yield command("train", "train", path, *options, **size, note=task)
 
         applied = [out.with_suffix(".parquet") for out in outs]
@@ -55,4 +79,4 @@ def deletion(inputs):
         yield command("forget", "forget", model, path, *request, **size, note=task)
 
 
-CASES = [bare, deletion]
+CASES = [bare, study, generate, deletion]

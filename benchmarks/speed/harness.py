@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -36,13 +37,17 @@ class Figure:
         return self.count / self.seconds
 
     def row(self) -> str:
-        rate = f"{self.rate:,.0f}" if self.rate >= 10 else f"{self.rate:.2g}"
+        rate = _number(self.rate)
         ratio = f"{self.rate / self.against[1]:,.1f}× {self.against[0]}" if self.against else ""
-        size = f"{self.count:,.0f} {self.unit}" if self.unit else ""
+        size = f"{_number(self.count)} {self.unit}" if self.unit else ""
         return (
             f"| {self.name} | {size} | {self.seconds:.3g} | {rate if self.unit else ''} "
             f"| {self.peak_gb:.2f} | {'; '.join(filter(None, [ratio, self.note]))} |"
         )
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
 HEADER = "| Work | Size | Seconds | Per second | Peak GB | Against |\n|---|--:|--:|--:|--:|---|"
@@ -87,9 +92,9 @@ def run(case: Case, inputs: Inputs, cores: int) -> list[Figure]:
     context = multiprocessing.get_context("spawn")
     with (
         _environment(ENVIRONMENT),
-        context.Pool(copies, _start, [context.Barrier(copies)]) as pool,
+        ProcessPoolExecutor(copies, context, _start, (context.Barrier(copies),)) as pool,
     ):
-        found = pool.starmap(_figures, [(case, inputs)] * copies, chunksize=1)
+        found = list(pool.map(_figures, [case] * copies, [inputs] * copies))
     return [
         replace(same[0], seconds=1 / sum(1 / figure.seconds for figure in same))
         for same in zip(*found, strict=True)

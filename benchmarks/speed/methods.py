@@ -63,9 +63,8 @@ def needed(method, recipe, n_forget, n_retain):
             trained, read = n_forget + both, 0
         case "unsir":
             trained, read = method.steps * u + both + paired, 0
-        case (
-            "dlfd"
-        ):  # Each step of the noise has two gradients, and each batch reads a forget batch.
+        case "dlfd":
+            # Each step of the noise has two gradients, and each batch reads a forget batch.
             read = epochs * math.ceil(n_retain / size) * n_forget / math.ceil(n_forget / size)
             return {
                 "forward": (method.steps + 1) * r + read,

@@ -1,5 +1,9 @@
 """Training and inference of each model at the paper's sizes, with features and batching."""
 
+from functools import partial
+
+import torch
+
 from benchmarks.speed import tasks
 from benchmarks.speed.harness import on_every_core, timed
 from benchmarks.speed.tasks import first
@@ -30,6 +34,16 @@ def _train_and_predict(task, trips, doing):
 
 
 @on_every_core
+def product(inputs):
+    """For comparing machines: that of the recorded speeds gave 157 and 696 GFLOP/s."""
+    for name, dtype in {"float32": torch.float32, "bfloat16": torch.bfloat16}.items():
+        left, right = torch.randn(4096, 128, dtype=dtype), torch.randn(128, 512, dtype=dtype)
+        work = partial(torch.mm, left, right)
+        gflop = 2 * left.numel() * 512 / 1e9
+        yield timed(f"4096×128 by 128×512, {name}", work, gflop, "GFLOP", repeat=50)
+
+
+@on_every_core
 def blue(inputs):
     yield from _train_and_predict(*tasks.similarity(inputs.trips()), "embedding")
 
@@ -56,4 +70,4 @@ def mlsimp(inputs):
     yield _timed("MLSimp simplifying", lambda: task.simplify(model, trips), len(trips))
 
 
-CASES = [blue, mma, trmma, mlsimp]
+CASES = [product, blue, mma, trmma, mlsimp]
