@@ -23,7 +23,7 @@ def test_a_bad_setting_is_named_at_once(task, change, message):
         (Matching.presets["quick"].node2vec, {"walks_per_node": 0}),
         (Matching.presets["quick"].node2vec, {"window": 0}),
         (Recovery.presets["quick"], {"max_points": 1}),
-        (Similarity.presets["quick"], {"warmup_share": 1.5}),
+        (Similarity.presets["quick"], {"warmup_share": 1.0}),
     ],
 )
 def test_a_setting_that_would_fail_in_training_is_named_at_once(settings, change):
@@ -45,3 +45,11 @@ def test_a_point_with_no_place_does_not_get_the_next_points_match():
     trips.lon[trips.offsets[3] + 2] = float("nan")
     with pytest.raises(trajdata.DataError, match=f"trip {trips.trip_ids[3]} has a coordinate"):
         task.match_trips(task.new_model(0), trips)
+
+
+@pytest.mark.parametrize("kind", [Matching, Similarity])
+def test_predicting_no_trips_is_a_clear_error(kind):
+    trips = trajdata.generate_city(5, size_m=1000).trips
+    task = kind.pretrain(trips, trips, kind.presets["quick"])
+    with pytest.raises(trajdata.DataError, match="no trips"):
+        task.predict(task.new_model(0), task.examples(trips).take(np.arange(0)))

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from trajdata import ragged
-from trajmodels.nn import Pairing, unpadded
+from trajmodels.nn import Pairing, attention_kernel, unpadded
 from trajmodels.nn.padded import Padding
 
 either_kernel = pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -112,3 +112,10 @@ def test_what_would_reach_outside_the_tensors_is_refused():
         Pairing.of(np.array([0, 2, 3]), np.array([0, 2, 2]))
     with pytest.raises(ValueError, match="doesn't fit"):
         attend(random_inputs([3], [4], 1, 16), [3], [5])
+
+
+def test_training_compiles_nothing_that_the_first_forward_pass_did_not():
+    inputs = random_inputs([3], [4], 1, 16)
+    unpadded._compile_backward()
+    with_gradients(attend(inputs, [3], [4]), inputs)
+    assert len(attention_kernel.backward.signatures) == 1

@@ -40,10 +40,14 @@ def require_finite(trips: Trajectories) -> None:
         raise DataError(f"trip {trip} has a coordinate or a time that is not finite")
 
 
+def require_trips(count: int) -> None:
+    if count == 0:
+        raise DataError("there are no trips")
+
+
 def require_points(trips: Trajectories) -> None:
     """There are trips, and each has points, all of them finite."""
-    if len(trips) == 0:
-        raise DataError("there are no trips")
+    require_trips(len(trips))
     if not trips.lengths.all():
         raise DataError(f"trip {trips.trip_ids[trips.lengths.argmin()]} has no points")
     require_finite(trips)

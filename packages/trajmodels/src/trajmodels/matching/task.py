@@ -13,6 +13,7 @@ import trajdata
 import unlearn
 from trajdata import LabelledTrips, RoadNetwork, Routes, Trajectories, ragged
 from trajdata.arrays import Floats, Ints
+from trajmodels.checks import require_trips
 from trajmodels.examples import chunks
 from trajmodels.matching.examples import MatchingExamples
 from trajmodels.matching.model import ADAPTER, MMA
@@ -123,6 +124,7 @@ class Matching(Task[MatchingSettings, LabelledTrips, MatchingExamples, MatchedPo
         self, model: nn.Module, examples: MatchingExamples, points: Ints, offsets: Ints
     ) -> MatchedPoints:
         """Match the trips that these points of the examples' ``source`` form."""
+        require_trips(len(offsets) - 1)
         logits = []
         with evaluating(model) as device:
             for trips in chunks(offsets, _POINTS_PER_CHUNK):

@@ -24,6 +24,7 @@ class Padding:
     slots: Tensor
 
     @classmethod
+    @torch.inference_mode(False)  # A later pass over the same batch may need gradients.
     def of(cls, query_offsets: Ints, key_offsets: Ints, device: torch.device) -> Self:
         longer = np.maximum(np.diff(query_offsets), np.diff(key_offsets))
         size_class = np.ceil(np.log2(longer.clip(16)))

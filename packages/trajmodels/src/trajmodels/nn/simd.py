@@ -2,6 +2,8 @@
 
 A vector takes ``+``, ``-``, ``*`` and ``/`` with another, and LLVM maps it to the registers of
 whichever CPU it runs on. Only compiled code can call these functions. No address is checked.
+
+numba's cache watches only a kernel's own file: after an edit here, touch ``attention_kernel.py``.
 """
 # mypy: allow-untyped-calls
 

@@ -1,5 +1,6 @@
 """Attention on the CPU: hands tensors to the compiled kernel, and shares rows out among threads."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,7 +22,18 @@ from trajmodels.nn.simd import LANES
 # Handing a thread its share takes about as long as this many multiplications.
 _LEAST_WORK_PER_THREAD = 1 << 22
 
-_threads = cache(ThreadPoolExecutor)
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """One pool to a process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor()
+
+
+@cache
+def _compile_backward() -> None:
+    """With the first forward pass, which a method makes before its clock starts."""
+    no_rows = np.zeros(1, dtype=np.int64)
+    attention_kernel.backward(no_rows, no_rows, 1, LANES, 1.0, ((0, 0, 0),) * 7, (0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +53,7 @@ class Rows:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """On float32 or bfloat16 tensors, which must be long enough for the offsets."""
+        _compile_backward()
         width, parts = query.shape[2], [query, key, value]
         if spare := -width % LANES:
             parts = [F.pad(part, (0, spare)) for part in parts]
@@ -66,7 +79,7 @@ class Rows:
         count = min(torch.get_num_threads(), pairs * heads * width // _LEAST_WORK_PER_THREAD + 1)
         shares = self.pairs_before.searchsorted([pairs * i // count for i in range(count + 1)])
         first, *others = pairwise(shares.tolist())
-        elsewhere = _threads().map(on_rows, others)
+        elsewhere = _threads(os.getpid()).map(on_rows, others)
         try:
             on_rows(first)
         finally:

@@ -35,10 +35,12 @@ class SimilaritySettings:
 
     def __post_init__(self) -> None:
         optional = {"min_length_m", "box_trim", "warmup_share", "final_lr_share"}
-        check_numbers(self, may_be_zero=optional, shares={"warmup_share", "final_lr_share"})
+        check_numbers(self, may_be_zero=optional, shares={"final_lr_share"})
         check_heads(self.width, self.heads)
         if self.max_points < 2:
             raise ValueError("max_points must be at least 2")
+        if self.warmup_share >= 1:
+            raise ValueError("warmup_share must be in [0, 1)")
         if self.box_trim >= 0.5:
             raise ValueError("box_trim must be in [0, 0.5)")
         if len(self.depths) != 3 or min(self.depths) < 1:

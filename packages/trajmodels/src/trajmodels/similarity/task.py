@@ -10,7 +10,7 @@ from torch import nn
 import trajdata
 import unlearn
 from trajdata import Box, Projection, RoadNetwork, Trajectories, ragged
-from trajmodels.checks import require_points
+from trajmodels.checks import require_points, require_trips
 from trajmodels.examples import chunks
 from trajmodels.similarity.examples import SimilarityExamples
 from trajmodels.similarity.features import thin
@@ -85,7 +85,8 @@ class Similarity(Task[SimilaritySettings, Trajectories, SimilarityExamples, Trip
     def predict(
         self, model: nn.Module, examples: SimilarityExamples, *, seed: int = 0
     ) -> TripVectors:
-        # Trips of like length go together, so that attention has little to pad.
+        require_trips(len(examples))
+        # Trips of like length go together, so that a GPU's attention has little to pad.
         counts, width = examples.token_counts, self.settings.width
         order = np.argsort(counts, kind="stable")
         vectors = np.empty((len(examples), width), dtype=np.float32)
