@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +18,8 @@ from trajdata.arrays import Ints
 from trajmodels.nn import attention_kernel
 from trajmodels.nn.simd import LANES
 
-# Handing a thread its share takes about as long as this many multiplications.
-_LEAST_WORK_PER_THREAD = 1 << 22
+# With fewer multiplications than this, waking another thread gains nothing.
+_LEAST_WORK_PER_THREAD = 1 << 24
 
 
 @cache
@@ -65,23 +64,24 @@ class Rows:
         # A token's numbers must lie side by side. The tokens may be columns of a wider tensor.
         tensors = [t if t.stride()[1:] == (width, 1) else t.contiguous() for t in tensors]
         addresses = tuple((t.data_ptr(), t.stride(0), t.itemsize) for t in tensors)
-        table_size = (max(self.most_keys, width) + LANES) * width
-
-        def on_rows(bounds: tuple[int, int]) -> None:
-            tables = torch.zeros(
-                attention_kernel.TABLES * table_size, dtype=torch.float32, device="cpu"
-            )
-            rows = slice(bounds[0], bounds[1] + 1)
-            offsets = self.query_offsets[rows], self.key_offsets[rows]
-            kernel(*offsets, heads, width, scale, addresses, (tables.data_ptr(), table_size))
-
         pairs = int(self.pairs_before[-1])
         count = min(torch.get_num_threads(), pairs * heads * width // _LEAST_WORK_PER_THREAD + 1)
-        shares = self.pairs_before.searchsorted([pairs * i // count for i in range(count + 1)])
-        first, *others = pairwise(shares.tolist())
-        elsewhere = _threads(os.getpid()).map(on_rows, others)
+        firsts = self.pairs_before.searchsorted([pairs * i // count for i in range(count + 1)])
+        # Not in the threads: each would get an OpenMP team, which slows every later torch call.
+        table_size = (max(self.most_keys, width) + LANES) * width
+        scratch = tensors[0].new_zeros(
+            count, attention_kernel.TABLES * table_size, dtype=torch.float32
+        )
+        start, step = scratch.data_ptr(), scratch.nbytes // count
+
+        def run_share(share: int) -> None:
+            rows = slice(firsts[share], firsts[share + 1] + 1)
+            offsets = self.query_offsets[rows], self.key_offsets[rows]
+            kernel(*offsets, heads, width, scale, addresses, (start + share * step, table_size))
+
+        elsewhere = _threads(os.getpid()).map(run_share, range(1, count))
         try:
-            on_rows(first)
+            run_share(0)
         finally:
             list(elsewhere)
 
