@@ -30,8 +30,8 @@ GROUPS = {
     for module in (reading, roads, models, plain, methods, loop, metrics, commands, limits, scale)
 }
 LONG = ("limits", "scale")
-#: These make their own data.
-ONCE = {*limits.CASES, *loop.CASES, commands.bare, models.product}
+#: These choose their own sizes.
+ONCE = {*limits.CASES, *loop.CASES, *plain.CASES, commands.bare, models.product, reading.roads}
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ import duckdb
 import trajdata
 from benchmarks.speed.forms import ROAD_FORMS, TRIP_FORMS
 from benchmarks.speed.harness import command, timed
+from benchmarks.speed.inputs import SEED
 
 UNNEST_PORTO = """
 SELECT point[1], point[2] FROM (
@@ -41,11 +42,12 @@ def trips(inputs):
 
 
 def roads(inputs):
-    source = inputs.roads()
-    for form, (name, write) in ROAD_FORMS.items():
-        path = inputs.scratch / name
-        write(source, path)
-        yield timed(form, partial(trajdata.read_roads, path), len(source), "edges", repeat=2)
+    for size_m in (5_000, 16_000):
+        source = trajdata.generate_city(1, size_m=size_m, seed=SEED).roads
+        for form, (name, write) in ROAD_FORMS.items():
+            path = inputs.scratch / f"{size_m}-{name}"
+            write(source, path)
+            yield timed(form, partial(trajdata.read_roads, path), len(source), "edges", repeat=2)
 
 
 CASES = [trips, roads]
