@@ -40,8 +40,8 @@ def finetune(inputs):
         layers = nn.Linear(64, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         model, seconds = nn.Sequential(*layers, nn.Linear(width, 10)), []
         works = partial(by_hand, model, x, y), partial(by_library, model, x, y, seconds)
-        # In turns, so that a drift in the machine's speed meets both.
         name = f"FineTune, an MLP {width} wide"
+        # In turns, so that a drift in the machine's speed meets both.
         figures = [timed(name, work, *size) for work in works * REPEATS]
         hand, whole = (min(figures[i::2], key=attrgetter("seconds")) for i in range(2))
         ratios = min(seconds) / hand.seconds, whole.seconds / hand.seconds

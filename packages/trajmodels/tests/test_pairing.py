@@ -116,6 +116,9 @@ def test_what_would_reach_outside_the_tensors_is_refused():
 
 def test_training_compiles_nothing_that_the_first_forward_pass_did_not():
     inputs = random_inputs([3], [4], 1, 16)
-    unpadded._compile_backward()
+    unpadded._compile_backward.cache_clear()
+    with torch.no_grad():
+        attend(inputs, [3], [4])
+    assert unpadded._compile_backward.cache_info().misses == 1
     with_gradients(attend(inputs, [3], [4]), inputs)
     assert len(attention_kernel.backward.signatures) == 1

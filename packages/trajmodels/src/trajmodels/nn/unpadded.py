@@ -67,8 +67,8 @@ class Rows:
         pairs = int(self.pairs_before[-1])
         count = min(torch.get_num_threads(), pairs * heads * width // _LEAST_WORK_PER_THREAD + 1)
         firsts = self.pairs_before.searchsorted([pairs * i // count for i in range(count + 1)])
-        # Not in the threads: each would get an OpenMP team, which slows every later torch call.
         table_size = (max(self.most_keys, width) + LANES) * width
+        # Not in the threads: each would get an OpenMP team, which slows every later torch call.
         scratch = tensors[0].new_zeros(
             count, attention_kernel.TABLES * table_size, dtype=torch.float32
         )
